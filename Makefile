@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 LINKED := .venv/linked
-PACKAGES := conf datamodules envs experiments lightning_modules networks reachability solvers
+PACKAGES := conf datamodules envs experiments lightning_modules networks reachability rollouts solvers
 
 .PHONY: train test lint types links
 
@@ -22,7 +22,7 @@ types: links
 # mypy and import-linter read files, so they need the tree as the wheel lays it out.
 links: .venv/installed-dev
 	@rm -rf $(LINKED)/wayfox && mkdir -p $(LINKED)/wayfox
-	@for path in $(PACKAGES) wayfox/__init__.py; do ln -s ../../../$$path $(LINKED)/wayfox/; done
+	@for path in $(PACKAGES) wayfox/*.py; do ln -s ../../../$$path $(LINKED)/wayfox/; done
 	@for path in benchmarks examples pyproject.toml *.py; do ln -sfn ../../$$path $(LINKED)/$$path; done
 
 $(BIN)/python:

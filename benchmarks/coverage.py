@@ -19,9 +19,9 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
 from wayfox.conf import load_config
-from wayfox.envs.room_rules import four_rooms_walls
+from wayfox.envs.rooms.rules import four_rooms_walls
 from wayfox.experiments import load_policy, train
-from wayfox.experiments.environments import env_maker
+from wayfox.experiments.tasks import task_of
 
 _SIDE, _EPISODES = 9, 50
 _SHARED = [
@@ -48,7 +48,7 @@ def walks(name: str) -> list[list[int]]:
     """The cells that an agent passes through in each episode."""
     with tempfile.TemporaryDirectory() as out:
         config = load_config([*_SHARED, *_AGENTS[name].split(), f"out={out}"])
-        env, rng = env_maker(config)(), np.random.default_rng(0)
+        env, rng = task_of(config).make_env(), np.random.default_rng(0)
         act: Callable[[Any], Any] = lambda _: rng.integers(3)  # noqa: E731
         if name != "random":
             train(config)

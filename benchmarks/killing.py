@@ -18,7 +18,7 @@ from typing import Any
 import torch
 
 from benchmarks.targets import Targets
-from wayfox.experiments.metrics_log import read_rows
+from wayfox.experiments.runs.metrics_log import read_rows
 
 _TRAIN = [sys.executable, str(Path(__file__).resolve().parents[1] / "train.py")]
 _KEYS = [

@@ -15,11 +15,11 @@ from stable_baselines3.common.env_util import make_vec_env
 
 from benchmarks.targets import Targets
 from wayfox.conf import Config, load_config
-from wayfox.experiments.building import build_module
-from wayfox.experiments.sources import training_data
-from wayfox.experiments.trainer import build_trainer, quiet_lightning
-from wayfox.lightning_modules.rollouts import Ended, Tally
+from wayfox.experiments.fitting.trainer import build_trainer, quiet_lightning
+from wayfox.experiments.recipes import recipe_of
+from wayfox.experiments.tasks import task_of
 from wayfox.reachability import ShortestPathCost
+from wayfox.rollouts.tally import Ended, Tally
 
 _TASK, _ROLLOUTS, _SEEDS = "wayfox/FourRooms-7x7-v0", 50, range(3)
 
@@ -27,7 +27,8 @@ _TASK, _ROLLOUTS, _SEEDS = "wayfox/FourRooms-7x7-v0", 50, range(3)
 def ours(config: Config) -> tuple[float, float]:
     """The mean success over training, and the steps a second."""
     torch.manual_seed(config.seed)
-    module, data = build_module(config), training_data(config)[1]
+    recipe, task = recipe_of(config), task_of(config)
+    module, data = recipe.module(task, trains=True), recipe.data(task, trains=True)
     with quiet_lightning():
         trainer = build_trainer(config.trainer, [])
         begun = time.perf_counter()

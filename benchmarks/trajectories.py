@@ -9,7 +9,7 @@ import sys
 
 from matplotlib.figure import Figure
 
-from wayfox.envs.room_rules import AHEAD, four_rooms_walls
+from wayfox.envs.rooms.rules import AHEAD, four_rooms_walls
 from wayfox.reachability.counting import count_trajectories
 
 _SIDE, _HORIZON, _KS, _TOLERANCES = 7, 16, range(1, 6), range(3)

@@ -66,23 +66,20 @@ def with_preset(settings: Sequence[Setting]) -> Config:
 def _coherent(config: Config) -> Config:
     """Refuse keys that are each in range but do not fit together."""
     data, ppo = config.data, config.ppo
-    if config.method not in METHODS:
-        raise ConfigError(unknown("method", config.method, METHODS))
+    if config.method not in METHODS and ":" not in config.method:
+        nearest = unknown("method", config.method, METHODS)
+        raise ConfigError(f"{nearest}; name your own as module:Name")
     if data.moves not in (None, 4, 8):
         raise ConfigError(f"data.moves must be 4 or 8, got {data.moves}")
     if data.path is None:
         if data.grid or data.moves == 8 or data.cell_pixels != 8:
             raise ConfigError("data.grid, data.moves and data.cell_pixels go with data.path")
-    elif config.method not in ("nap", "baseline"):
-        raise ConfigError(f"data.path is for NAP and the baseline, not for {config.method}")
     elif data.grid is None:
         raise ConfigError("data.path needs data.grid=[rows,columns], the grid over its pictures")
     else:
         data.path = str(Path(data.path).expanduser().absolute())  # To resume from any folder.
     if ppo.envs * ppo.rollout < 2 * ppo.minibatches:
         raise ConfigError("ppo.minibatches must leave each at least 2 of ppo.envs * ppo.rollout")
-    if config.method == "sprl" and not config.sprl.exact and config.rnet.k < 2:
-        raise ConfigError("rnet.k must be at least 2: RNet learns from gaps of 1 to k - 1 steps")
     return config
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from torch.utils.data import Sampler
 
-from wayfox.envs.generator import Trajectory
+from wayfox.envs.demonstrated import SolvedLevel
 
 _CHUNK_LEVELS = 100
 _CHUNK_CELLS = 20_000
@@ -62,9 +62,9 @@ class ShuffledBatches(Sampler[list[int]]):
 
 
 class Chunk:
-    """Levels, episodes or demonstrations that are judged side by side.
+    """One evaluation batch: levels, episodes or demonstrations that are evaluated together.
 
-    It is no dataclass, since Lightning would walk through every box of one in search of tensors.
+    It is no dataclass, since Lightning would search all of its items for tensors.
 
     Attributes:
         split: the name of the set that they belong to.
@@ -80,12 +80,11 @@ def chunks(split: str, items: Sequence[Any], size: int) -> list[Chunk]:
     return _cut(split, list(enumerate(items)), size)
 
 
-def level_chunks(split: str, trajectories: Sequence[Trajectory]) -> list[Chunk]:
+def level_chunks(split: str, trajectories: Sequence[SolvedLevel]) -> list[Chunk]:
     """Chunks whose levels each have one size."""
-    by_size: dict[tuple[int, int], list[tuple[int, Trajectory]]] = {}
+    by_size: dict[tuple[int, int], list[tuple[int, SolvedLevel]]] = {}
     for index, trajectory in enumerate(trajectories):
-        size = (trajectory.level.height, trajectory.level.width)
-        by_size.setdefault(size, []).append((index, trajectory))
+        by_size.setdefault(trajectory.grid, []).append((index, trajectory))
     return [
         chunk
         for (height, width), group in by_size.items()
@@ -97,8 +96,8 @@ def dealt(whole: Sequence[Chunk], rank: int, ranks: int) -> list[Chunk]:
     """One process's share of the chunks, each going to exactly one.
 
     A network's output can differ in its last bits with the batch's size, which can flip a near
-    tie. So the chunks are the same for any number of processes, and are dealt whole. Empty chunks
-    give every process the same count, or the others would wait for it for ever.
+    tie. So the chunks are the same for any number of processes, and each goes to one process.
+    Empty chunks give every process the same count, or the others would wait for ever.
     """
     return [*whole, *[Chunk("", {})] * (-len(whole) % ranks)][rank::ranks]
 

@@ -1,4 +1,4 @@
-"""Folders of demonstrations: their splits, and Jewel Hunt's export to one."""
+"""Folders of demonstrations: their splits, and the export of generated levels to one."""
 
 import hashlib
 from collections.abc import Sequence
@@ -11,8 +11,8 @@ from wayfox.datamodules.episode_files import (
     read_episode,
     write_episode,
 )
+from wayfox.envs.demonstrated import LevelSplits
 from wayfox.envs.errors import DemonstrationError
-from wayfox.envs.generator import Splits
 
 SPLITS = ("train", "val", "test")
 
@@ -60,8 +60,8 @@ def moves_in(demonstrations: Sequence[Demonstration]) -> int:
     return 8 if any(np.diff(each.path, axis=0).all(axis=1).any() for each in demonstrations) else 4
 
 
-def export_demonstrations(folder: str | Path, splits: Splits) -> None:
-    """Write Jewel Hunt trajectories under `folder`, as `data.path` reads them, with no loss."""
+def export_demonstrations(folder: str | Path, splits: LevelSplits) -> None:
+    """Write the levels' trajectories under `folder`, as `data.path` reads them, with no loss."""
     for split in SPLITS:
         for number, each in enumerate(getattr(splits, split)):
             frames = [each.picture(step) for step in range(each.steps + 1)]

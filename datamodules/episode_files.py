@@ -13,8 +13,8 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import ArrayLike, NDArray
 
-from wayfox.envs.drawing import stack_frames
 from wayfox.envs.errors import DemonstrationError
+from wayfox.envs.frames import stack_frames
 from wayfox.networks.frames import as_colour, resized
 
 MAX_STEPS = 100_000

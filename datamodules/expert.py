@@ -1,9 +1,9 @@
-"""The DataModule for imitating Jewel Hunt's expert."""
+"""The DataModule for imitating an expert on generated levels."""
 
 from wayfox.datamodules.batching import level_chunks
 from wayfox.datamodules.samples import ExpertSamples
-from wayfox.datamodules.task import JUDGED_TRAINING_LEVELS, TaskData
-from wayfox.envs.generator import Splits
+from wayfox.datamodules.task import EVALUATED_TRAINING_LEVELS, TaskData
+from wayfox.envs.demonstrated import LevelSplits
 
 
 class ExpertData(TaskData):
@@ -17,12 +17,12 @@ class ExpertData(TaskData):
 
     def __init__(
         self,
-        splits: Splits,
+        splits: LevelSplits,
         horizon: int | None = 2,
         batch_size: int = 32,
         seed: int = 0,
         workers: int = 0,
     ) -> None:
-        trained_on = level_chunks("train", splits.train[:JUDGED_TRAINING_LEVELS])
+        trained_on = level_chunks("train", splits.train[:EVALUATED_TRAINING_LEVELS])
         val, test = level_chunks("val", splits.val), level_chunks("test", splits.test) + trained_on
         super().__init__(ExpertSamples(splits.train, horizon), val, test, batch_size, seed, workers)

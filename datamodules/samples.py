@@ -1,31 +1,21 @@
 """Trajectories as training samples, drawn or read when they are asked for."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 from torch.utils.data import Dataset
 
-
-class Demonstrated(Protocol):
-    """What an expert did: a Jewel Hunt `Trajectory`, or a `Demonstration` from a file."""
-
-    @property
-    def path(self) -> NDArray[Any]:
-        """`[steps + 1, 2]` cells, ending on the goal."""
-
-    def frames(self, step: int) -> NDArray[np.uint8]:
-        """`[6, height, width]`, the previous and the current picture at `step`."""
+from wayfox.envs.demonstrated import Demonstrated
 
 
 class Batch(NamedTuple):
     """What the expert saw at `B` moments, and what it did from there.
 
     Attributes:
-        frames: `[B, 6, height, width]` uint8, the previous and the current picture.
+        frames: `[B, 2C, height, width]` uint8, the previous and the current picture.
         position: `[B, 2]`.
         goal: `[B, 2]`.
         expert: `[B, T, 2]`, the expert's cells from `position` on, cut at the horizon or padded

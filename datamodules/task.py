@@ -1,4 +1,4 @@
-"""The DataModule that all methods build on: samples to train on, and chunks to judge."""
+"""The DataModule that all methods build on: samples to train on, and batches to evaluate."""
 
 import signal
 from collections.abc import Sequence
@@ -10,17 +10,17 @@ from torch.utils.data import DataLoader, Dataset
 
 from wayfox.datamodules.batching import Chunk, ShuffledBatches, dealt
 
-JUDGED_TRAINING_LEVELS = 1000
+EVALUATED_TRAINING_LEVELS = JUDGED_TRAINING_LEVELS = 1000
 """The final evaluation takes at most this many of the training levels."""
 
 
 class TaskData(LightningDataModule):
-    """Deals batches and chunks to the processes.
+    """Gives each process its share of the training batches and of the evaluation chunks.
 
     Args:
         samples: has a length, and gives a whole batch for a list of indices.
-        val: what each validation judges.
-        test: what the final evaluation judges.
+        val: what each validation evaluates.
+        test: what the test evaluates.
         batch_size: samples per process.
         seed: picks the order of the samples.
         workers: data-loader processes.

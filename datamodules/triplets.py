@@ -10,8 +10,8 @@ from torch import Tensor
 from torch.utils.data import Dataset
 
 from wayfox.datamodules.batching import Chunk, chunks
-from wayfox.datamodules.task import JUDGED_TRAINING_LEVELS, TaskData
-from wayfox.envs.generator import Splits, Trajectory
+from wayfox.datamodules.task import EVALUATED_TRAINING_LEVELS, TaskData
+from wayfox.envs.demonstrated import LevelSplits, SolvedLevel
 from wayfox.reachability import sample_triplets
 from wayfox.reachability.triplets import too_short
 
@@ -29,7 +29,7 @@ class TooShortError(ValueError):
 class Triplets:
     """A trajectory, and `[N, 3]` steps in it: an anchor, a positive and a negative."""
 
-    trajectory: Trajectory
+    trajectory: SolvedLevel
     steps: NDArray[np.int64]
 
     def pictures(self, rows: slice = slice(None)) -> NDArray[np.uint8]:
@@ -58,7 +58,7 @@ class TripletSamples(Dataset[Tensor]):
 
 
 class TripletData(TaskData):
-    """Triplets by `sample_triplets`. The judged ones do not depend on the seed.
+    """Triplets by `sample_triplets`. Those for evaluation do not depend on the seed.
 
     Args:
         splits: the training, validation and test trajectories.
@@ -71,7 +71,7 @@ class TripletData(TaskData):
 
     def __init__(
         self,
-        splits: Splits,
+        splits: LevelSplits,
         k: int = 3,
         positive_bias: int = 3,
         negative_bias: int = 2,
@@ -79,7 +79,7 @@ class TripletData(TaskData):
         seed: int = 0,
         workers: int = 0,
     ) -> None:
-        def sample(trajectories: list[Trajectory], rng: np.random.Generator) -> list[Triplets]:
+        def sample(trajectories: Sequence[SolvedLevel], rng: np.random.Generator) -> list[Triplets]:
             found = [
                 Triplets(each, sample_triplets(each.steps, k, positive_bias, negative_bias, rng))
                 for each in trajectories
@@ -89,7 +89,7 @@ class TripletData(TaskData):
                 raise TooShortError(too_short(lengths, k, negative_bias))
             return found
 
-        def judged(split: str, trajectories: list[Trajectory]) -> list[Chunk]:
+        def evaluated(split: str, trajectories: Sequence[SolvedLevel]) -> list[Chunk]:
             return chunks(split, sample(trajectories, np.random.default_rng(0)), _CHUNK_LEVELS)
 
         rng, sampled = np.random.default_rng([seed, 1]), []
@@ -97,6 +97,8 @@ class TripletData(TaskData):
             sampled += sample(splits.train, rng)
             if sum(len(each.steps) for each in sampled) >= _TRAINING_TRIPLETS:
                 break
-        test = judged("test", splits.test) + judged("train", splits.train[:JUDGED_TRAINING_LEVELS])
+        test = evaluated("test", splits.test) + evaluated(
+            "train", splits.train[:EVALUATED_TRAINING_LEVELS]
+        )
         samples = TripletSamples(sampled)
-        super().__init__(samples, judged("val", splits.val), test, batch_size, seed, workers)
+        super().__init__(samples, evaluated("val", splits.val), test, batch_size, seed, workers)

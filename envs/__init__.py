@@ -3,11 +3,11 @@
 import gymnasium
 
 from wayfox.envs.errors import LevelError
-from wayfox.envs.expert import expert_path
-from wayfox.envs.generator import generate_splits
-from wayfox.envs.jewel_hunt import JewelHunt
-from wayfox.envs.level import Level
-from wayfox.envs.level_file import read_levels, write_levels
+from wayfox.envs.jewel_hunt.expert import expert_path
+from wayfox.envs.jewel_hunt.game import JewelHunt
+from wayfox.envs.jewel_hunt.generator import generate_splits
+from wayfox.envs.jewel_hunt.level import Level
+from wayfox.envs.jewel_hunt.level_file import read_levels, write_levels
 
 __all__ = [
     "JewelHunt",
@@ -24,7 +24,7 @@ for _name in ("FourRooms", "KeyDoor"):
     for _size in (7, 11):
         gymnasium.register(
             f"wayfox/{_name}-{_size}x{_size}-v0",
-            f"wayfox.envs.rooms:{_name}",
+            f"wayfox.envs.rooms.games:{_name}",
             kwargs={"size": _size},
             disable_env_checker=True,  # Its wrapper would take a tenth of each step.
         )

@@ -14,7 +14,7 @@ from wayfox.conf.usage import file_list, usage
 from wayfox.envs import LevelError
 from wayfox.envs.errors import DemonstrationError
 from wayfox.experiments.errors import Interrupted, RunError
-from wayfox.experiments.run_folder import DISK_FAULTS, check_free
+from wayfox.experiments.runs.folder import DISK_FAULTS, check_free
 
 Command = Callable[[Sequence[str]], int]
 
@@ -59,7 +59,7 @@ def train_command(arguments: Sequence[str]) -> int:
     config = load_config(arguments)
     if config.resume is None:
         check_free(config.out)
-    from wayfox.experiments.results import summary
+    from wayfox.experiments.runs.results import summary
     from wayfox.experiments.training import train
 
     if finished := train(config):
@@ -72,7 +72,7 @@ def evaluate_command(arguments: Sequence[str]) -> int:
     """`python evaluate.py`, or `wayfox-evaluate`."""
     config = load_evaluation_config(arguments)
     from wayfox.experiments.evaluation import evaluate
-    from wayfox.experiments.results import summary
+    from wayfox.experiments.runs.results import summary
 
     if finished := evaluate(config):
         print(summary(finished))
@@ -89,6 +89,6 @@ def evaluate_command(arguments: Sequence[str]) -> int:
 def sweep_command(arguments: Sequence[str]) -> int:
     """`python sweep.py`, or `wayfox-sweep`. It exits 1 if a cell failed."""
     sweep = load_sweep(arguments)
-    from wayfox.experiments.sweeping import run_sweep
+    from wayfox.experiments.sweeps.running import run_sweep
 
     return 1 if run_sweep(sweep) else 0

@@ -1,4 +1,4 @@
-"""Networks, losses and loggers, named by a short name or by `module:Name`."""
+"""Methods, networks, losses and loggers, named by a short name or by `module:Name`."""
 
 import inspect
 import pkgutil
@@ -32,7 +32,7 @@ LOGGERS = {
     "comet": "pytorch_lightning.loggers:CometLogger",
 }
 
-_IMPORTING = ("network.target", "env.id", "nap.loss.target", "logger.target")
+_IMPORTING = ("method", "network.target", "env.id", "nap.loss.target", "logger.target")
 
 
 def named_code(config: Config, keys: Iterable[str] = _IMPORTING) -> dict[str, str]:

@@ -1,133 +1,16 @@
-"""A trained policy, for use outside a run."""
+"""Load a run's policy."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
-from numpy.typing import ArrayLike, NDArray
-from torch import Tensor
 
-from wayfox.conf import ConfigError
-from wayfox.envs.drawing import stack_frames
-from wayfox.experiments import checkpoints, components
-from wayfox.experiments.building import build_module, build_policy, picture_size
-from wayfox.networks.actor_critic import ActorCritic
-from wayfox.networks.frames import as_colour, resized
-from wayfox.networks.policies import PlanningPolicy, Policy, first_action
-from wayfox.solvers.problem import check_inside, integers
+from wayfox.experiments import components
+from wayfox.experiments.policies import LoadedAgent, LoadedPolicy, TimedPlan
+from wayfox.experiments.recipes import recipe_of
+from wayfox.experiments.runs import checkpoints
 
-
-@dataclass(frozen=True)
-class TimedPlan:
-    """One plan, on the CPU.
-
-    Attributes:
-        cells: `[T, 2]`, where to be at each step from now on; `cells[0]` is the position.
-        costs: `[T, H, W]`, or `[H, W]` with no time axis; `inf` where blocked.
-        cost: the plan's total.
-        length: the steps before it comes to rest on its last cell. That is the goal, unless the
-            goal is out of the horizon's reach.
-        action: the action for its first move.
-    """
-
-    cells: Tensor
-    costs: Tensor
-    cost: float
-    length: int
-    action: int
-
-
-class LoadedPolicy:
-    """NAP or the baseline. Call it with one observation to get an action.
-
-    Attributes:
-        module: the `nn.Module` behind it, in eval mode, which takes batches.
-    """
-
-    def __init__(self, module: Policy, cell_pixels: int, picture: tuple[int, int] | None) -> None:
-        self.module, self._cell_pixels, self._picture = module, cell_pixels, picture
-
-    @torch.no_grad()
-    def __call__(self, observation: Mapping[str, ArrayLike]) -> int:
-        """The action for `frames`, `position` and `goal`."""
-        frames = np.array(observation["frames"])
-        if frames.dtype != np.uint8 or frames.ndim != 3 or len(frames) != 6:
-            raise ValueError(
-                f"frames must be uint8 [6, height, width], got {frames.dtype} {list(frames.shape)}"
-            )
-        return int(self.module(*self._batch(frames, observation["position"], observation["goal"])))
-
-    @torch.no_grad()
-    def plan(
-        self,
-        previous: ArrayLike,
-        current: ArrayLike,
-        position: ArrayLike,
-        goal: ArrayLike,
-        blocked: ArrayLike | None = None,
-    ) -> TimedPlan:
-        """The cheapest plan from `position`.
-
-        Args:
-            previous: uint8 `[height, width, 3]` or grey `[height, width]`, as is `current`.
-            current: the present picture.
-            position: `[row, column]`, as is `goal`.
-            goal: where to go.
-            blocked: `[H, W]` or `[T, H, W]` booleans. The plan is never in a cell that is true.
-
-        Raises:
-            ValueError: for input of the wrong form, and if `blocked` leaves no plan.
-        """
-        policy = self.module
-        if not isinstance(policy, PlanningPolicy):
-            raise ValueError("the baseline makes no plan; call it for an action")
-        pictures = [_picture(previous, "previous"), _picture(current, "current")]
-        if pictures[0].shape != pictures[1].shape:
-            raise ValueError("previous and current must be of one size")
-        batch = self._batch(stack_frames(*pictures), position, goal)
-        grid = [side // self._cell_pixels for side in batch[0].shape[2:]]
-        mask = None if blocked is None else _mask(blocked, grid, policy.horizon).to(batch[0].device)
-        plan, costs = policy.plan(*batch, mask)
-        if not plan.found:
-            lasting = f"that lasts {policy.horizon} steps" if policy.horizon else "to the goal"
-            raise ValueError(f"blocked leaves no path from {batch[1][0].tolist()} {lasting}")
-        numbers = (float(plan.cost), int(plan.length), int(first_action(plan.cells)))
-        return TimedPlan(plan.cells[0].cpu(), costs[0].cpu(), *numbers)
-
-    def _batch(
-        self, frames: NDArray[np.uint8], position: Any, goal: Any
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        frames, pixels = resized(frames, self._picture or frames.shape[1:]), self._cell_pixels
-        if any(side % pixels or not side for side in frames.shape[1:]):
-            raise ValueError(
-                f"this run needs pictures with {pixels} pixels a cell, got {list(frames.shape[1:])}"
-            )
-        device, cells = next(self.module.parameters()).device, []
-        for name, cell in (("position", position), ("goal", goal)):
-            cells.append(integers(_tensor(cell), name, (2,))[None].to(device))
-            check_inside(cells[-1], name, [side // pixels for side in frames.shape[1:]])
-        return torch.from_numpy(frames)[None].to(device), cells[0], cells[1]
-
-
-class LoadedAgent:
-    """PPO or SPRL. Call it with one observation to draw an action, as it did in training.
-
-    Attributes:
-        module: the `nn.Module` behind it.
-        rng: draws the actions.
-    """
-
-    def __init__(self, module: ActorCritic) -> None:
-        self.module, self.rng = module, np.random.default_rng(0)
-
-    def __call__(self, observation: Any) -> Any:
-        """An integer, or an array within the action space's bounds."""
-        drawn = self.module.sample(self.module.layout.pack(observation), self.rng)
-        action = self.module.for_environment(drawn)[0]
-        return int(action) if self.module.log_std is None else action
+__all__ = ["LoadedAgent", "LoadedPolicy", "TimedPlan", "load_policy"]
 
 
 def load_policy(run: str | Path, *, checkpoint: str = "best", trust_code: bool = False) -> Any:
@@ -136,42 +19,13 @@ def load_policy(run: str | Path, *, checkpoint: str = "best", trust_code: bool =
     Args:
         run: the folder.
         checkpoint: `best` or `last`.
-        trust_code: allow importing a network, or for RL an environment, named as `module:Name`.
+        trust_code: allow importing a method, a network or an RL environment named `module:Name`.
     """
     saved = checkpoints.of_run(run, checkpoint)
-    config, is_agent = saved.config, saved.config.method in ("ppo", "sprl")
-    if config.method == "rnet":
-        raise ConfigError(f"run={run} trained a reachability network, which is no policy")
-    components.check_trust(
-        config, Path(run), trust_code, ["network.target", *["env.id"] * is_agent]
-    )
+    components.check_trust(saved.config, Path(run), trust_code, ["method"])
+    recipe = recipe_of(saved.config)
+    components.check_trust(saved.config, Path(run), trust_code, recipe.policy_code)
     with torch.random.fork_rng(devices=[]):
-        model: Any = build_module(config, trains=False).model if is_agent else build_policy(config)
+        model = recipe.model(saved.config)
     saved.fill(model.eval())
-    if is_agent:
-        return LoadedAgent(model)
-    return LoadedPolicy(model, config.data.cell_pixels, picture_size(config))
-
-
-def _tensor(values: Any) -> Tensor:
-    return values if isinstance(values, Tensor) else torch.from_numpy(np.array(values))
-
-
-def _picture(given: ArrayLike, name: str) -> NDArray[np.uint8]:
-    picture = np.asarray(given)
-    if picture.dtype != np.uint8 or picture.ndim < 2 or picture.shape[2:] not in ((), (1,), (3,)):
-        raise ValueError(
-            f"{name} must be uint8 [height, width, 3] or [height, width],"
-            f" got {picture.dtype} {list(picture.shape)}"
-        )
-    return as_colour(picture)
-
-
-def _mask(blocked: ArrayLike, grid: list[int], horizon: int | None) -> Tensor:
-    mask, shapes = _tensor(blocked), [grid, *([[horizon, *grid]] if horizon else [])]
-    if list(mask.shape) not in shapes or not ((mask == 0) | (mask == 1)).all():
-        raise ValueError(
-            f"blocked must be booleans of shape {' or '.join(map(str, shapes))},"
-            f" got {mask.dtype} {list(mask.shape)}"
-        )
-    return mask.bool()
+    return recipe.policy(saved.config, model)

@@ -1,31 +1,32 @@
 """One training run, from its config to its folder."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
+from copy import deepcopy
 from pathlib import Path
-from typing import Any
 
 import torch
 from pytorch_lightning import Trainer
 
-from wayfox.conf import Config
-from wayfox.experiments import checkpoints, environments, run_folder
-from wayfox.experiments.building import build_module, rehearse
+from wayfox.conf import Config, ConfigError
+from wayfox.experiments import components
 from wayfox.experiments.errors import RunError
-from wayfox.experiments.recorder import Recorder
-from wayfox.experiments.report import write_report
-from wayfox.experiments.results import Finished, read_results, write_episodes, write_results
-from wayfox.experiments.resuming import resumed
-from wayfox.experiments.safeguards import SeedEachBatch, StopOnNaN, StopRequest
-from wayfox.experiments.sources import training_data
-from wayfox.experiments.trainer import build_trainer, check_for_training, quiet_lightning
-from wayfox.lightning_modules import PpoModule
-from wayfox.lightning_modules.method import Method
-from wayfox.reachability.scoring import score_against_distances
+from wayfox.experiments.fitting.logs import Logs
+from wayfox.experiments.fitting.run import Run
+from wayfox.experiments.fitting.safeguards import SeedEachBatch, StopOnNaN, StopRequest
+from wayfox.experiments.fitting.saving import Saving
+from wayfox.experiments.fitting.trainer import build_trainer, check_for_training, quiet_lightning
+from wayfox.experiments.recipes import Recipe, recipe_of
+from wayfox.experiments.reports.page import write_report
+from wayfox.experiments.runs import checkpoints
+from wayfox.experiments.runs import folder as run_folder
+from wayfox.experiments.runs.results import Finished, read_results, write_episodes, write_results
+from wayfox.experiments.runs.resuming import resumed
+from wayfox.experiments.tasks import task_of
 
 
 def train(config: Config) -> Finished | None:
-    """Train or resume, judge the best checkpoint on the test set once, and write the run folder.
+    """Train or resume, evaluate the best checkpoint on the test set once, and write the run folder.
 
     Returns:
         The folder and the results; None in every process but the first.
@@ -36,52 +37,54 @@ def train(config: Config) -> Finished | None:
         Interrupted: after saving, on SIGTERM or Ctrl-C.
     """
     with quiet_lightning(), ExitStack() as held:
+        config, last = deepcopy(config), None
+        folder = Path(config.resume or "").expanduser()
+        components.check_trust(config, folder, config.trust_code or config.resume is None)
+        recipe = recipe_of(config)
+        recipe.check(config)
         is_first = check_for_training(config).is_global_zero
-        last = None
         if config.resume is None:
             run_folder.check_free(config.out)
         else:
-            folder = Path(config.resume).expanduser()
             if is_first:
                 held.enter_context(run_folder.locked(folder))
-            config, last = resumed(config, folder)
-            if (
-                last
-                and last.step == config.trainer.get("max_steps")
-                and (done := read_results(folder))
-            ):
+            config, last = resumed(config, folder, recipe.has_schedule)
+            is_over = last and last.step == config.trainer.get("max_steps")
+            if is_over and (done := read_results(folder)):
                 return Finished(folder, done) if is_first else None
-        return _run(config, last, held)
+        return _fit(recipe, Run(config, held, last))
 
 
-def _run(config: Config, last: checkpoints.Saved | None, held: ExitStack) -> Finished | None:
-    stop = StopRequest()
-    recorder = Recorder(config, held, stop, last)
-    config, data = training_data(config)
-    recorder.config = config
+def _fit(recipe: Recipe, run: Run) -> Finished | None:
+    config, last, stop, logs = run.config, run.last, StopRequest(), Logs(run)
+    task = task_of(config)
+    data = recipe.data(task, trains=True)
     torch.manual_seed(config.seed)
-    module = build_module(config)
-    rehearse(module, data)
+    module = recipe.module(task, trains=True)
+    if not any(weight.requires_grad for weight in module.parameters()):
+        raise ConfigError("network.target has no weights to train")
+    recipe.rehearse(config, module, data)
     if last is not None:
         last.fill(module.model)
         data.first_step = last.step
-    trainer = build_trainer(
-        config.trainer, [recorder, stop, SeedEachBatch(config.seed), StopOnNaN()]
-    )
+    saving = Saving(run, logs, stop, recipe.ranked)
+    callbacks = [run, logs, saving, stop, SeedEachBatch(config.seed), StopOnNaN()]
+    trainer = build_trainer(config.trainer, callbacks)
 
     with _naming_failures(trainer), _flushing_denormals():
         trainer.fit(module, datamodule=data, ckpt_path=last.path if last else None)
-        best = checkpoints.of_run(recorder.folder)
+        best = checkpoints.of_run(run.folder)
         best.fill(module.model)
         trainer.test(module, datamodule=data, verbose=False)
         if not trainer.is_global_zero:
             return None
         measured = {"experiment": config.experiment, "step": best.step, **module.results}
         measured |= {"val": best.val} if best.val else {}
-        measured |= module.further_results() | _rnet_scores(config, module)
-        write_episodes(recorder.folder, module)
-        write_report(recorder.folder, config, module, data, measured, recorder.folder)
-        return write_results(recorder.folder, measured, recorder.seconds)
+        measured |= recipe.further_results(task, module)
+        write_episodes(run.folder, module)
+        sections = recipe.sections(task, module.cpu().eval(), data)
+        write_report(run.folder, config, sections, data, measured, run.folder)
+        return write_results(run.folder, measured, run.seconds)
 
 
 @contextmanager
@@ -110,15 +113,3 @@ def _flushing_denormals() -> Iterator[None]:
         yield
     finally:
         torch.set_flush_denormal(False)
-
-
-def _rnet_scores(config: Config, module: Method) -> dict[str, Any]:
-    """How SPRL's final RNet compares with exact distances, where the environment has them."""
-    if not isinstance(module, PpoModule) or module.rnet is None:
-        return {}
-    env = environments.probe(config)
-    if env.distance is None or env.observation_space.shape is None:
-        return {}
-    with closing(module.make_env()) as game:
-        window = config.rnet.k + config.sprl.tolerance
-        return {"rnet": score_against_distances(module.rnet, game, env.distance, window)}

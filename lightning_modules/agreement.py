@@ -7,7 +7,8 @@ from statistics import fmean
 import torch
 from torch import Tensor
 
-from wayfox.datamodules.samples import Batch, Demonstrated, ExpertSamples
+from wayfox.datamodules.samples import Batch, ExpertSamples
+from wayfox.envs.demonstrated import Demonstrated
 from wayfox.networks.policies import PlanningPolicy, Policy, first_action
 
 _BATCH = 32

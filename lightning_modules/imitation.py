@@ -1,6 +1,6 @@
 """What NAP and the baseline share: the optimiser, and evaluation by playing or by agreement."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,39 +9,47 @@ from pytorch_lightning.utilities.types import OptimizerLRScheduler
 
 from wayfox.datamodules.episode_files import Demonstration
 from wayfox.lightning_modules.agreement import Agreement, agreement, agreement_shares
-from wayfox.lightning_modules.episodes import Arena
 from wayfox.lightning_modules.method import Method
 from wayfox.lightning_modules.metrics import outcome_shares
 from wayfox.lightning_modules.optimization import Optimization
 from wayfox.networks.frames import resized
 from wayfox.networks.policies import Policy
+from wayfox.rollouts.episodes import Env, Player
 
 
 class Imitation(Method):
     """Trains the policy `model` by a subclass's `training_step`.
 
-    Attributes:
-        arena: where episodes are played.
-        picture: the height and width to which an environment's frames are resized, if any.
+    Args:
+        model: what to train.
+        optimization: the optimiser's settings.
+        make_env: makes an environment to play evaluation episodes in, if there is one.
+        no_reward: the reward that counts as none there.
+        picture: the height and width to which its frames are resized, if any.
     """
 
     model: Policy
 
-    def __init__(self, model: Policy, optimization: Optimization) -> None:
-        super().__init__()
-        self.model, self.optimization = model, optimization
-        self.arena = Arena()
-        self.picture: tuple[int, int] | None = None
+    def __init__(
+        self,
+        model: Policy,
+        optimization: Optimization,
+        make_env: Callable[..., Env] | None = None,
+        no_reward: float = 0.0,
+        picture: tuple[int, int] | None = None,
+    ) -> None:
+        super().__init__(Player(make_env, no_reward))
+        self.model, self.optimization, self.picture = model, optimization, picture
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
         """See `Optimization`."""
         return self.optimization.configure(self)
 
-    def judge(self, items: dict[int, Any]) -> Sequence[Any]:
+    def evaluate_batch(self, items: dict[int, Any]) -> Sequence[Any]:
         """An `Agreement` for each demonstration, or an `Episode` for each level or start."""
         if isinstance(next(iter(items.values())), Demonstration):
             return [agreement(self.model, each, self.device) for each in items.values()]
-        return self.arena.play(self.act, items)
+        return self.player.play(self.act, items)
 
     def score(self, verdicts: list[Any]) -> dict[str, Any]:
         """Shares of 1."""
@@ -58,7 +66,3 @@ class Imitation(Method):
             *(torch.from_numpy(np.stack(p)).to(self.device) for p in parts)
         ).tolist()
         return actions
-
-    def teardown(self, stage: str) -> None:
-        """Close the environments."""
-        self.arena.close()

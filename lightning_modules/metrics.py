@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torchmetrics import Metric
 
-from wayfox.lightning_modules.episodes import Episode
+from wayfox.rollouts.episodes import Episode
 
 SHARES = ("success", "crash", "timeout", "optimal")
 

@@ -1,6 +1,7 @@
 """NAP: imitate the expert's whole plan, through the solver."""
 
 from collections.abc import Callable
+from typing import Any
 
 from torch import Tensor
 
@@ -21,6 +22,7 @@ class NapModule(Imitation):
             `PlanningPolicy.costs`; `hamming_loss` with its `lam` and `margin` bound is one. The
             margin lives there, so acting never sees it.
         optimization: the optimiser's settings.
+        playing: `make_env`, `no_reward` and `picture`, as for `Imitation`.
     """
 
     model: PlanningPolicy
@@ -30,8 +32,9 @@ class NapModule(Imitation):
         model: PlanningPolicy,
         loss: Callable[..., tuple[Tensor, Plan]],
         optimization: Optimization,
+        **playing: Any,
     ) -> None:
-        super().__init__(model, optimization)
+        super().__init__(model, optimization, **playing)
         self.loss = loss
 
     def training_step(self, batch: Batch) -> Tensor:
@@ -40,7 +43,8 @@ class NapModule(Imitation):
         loss, plan = self.loss(costs, batch.expert, batch.position, **ending)
         agrees = first_action(plan.cells) == first_action(batch.expert)
         self.log_dict({"train/loss": loss, "train/batch_first_move": agrees.float().mean()})
-        costs.register_hook(self._note_gradient)
+        if costs.requires_grad:
+            costs.register_hook(self._note_gradient)
         return loss
 
     def on_after_backward(self) -> None:

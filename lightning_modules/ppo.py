@@ -1,4 +1,4 @@
-"""PPO, and with a `Charger` in its shaping, SPRL."""
+"""PPO, and with a `StreamingCost` in its shaping, SPRL."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -11,16 +11,16 @@ from pytorch_lightning.core.optimizer import LightningOptimizer
 from torch import Tensor
 from torch.nn import functional
 
-from wayfox.datamodules.starts import as_start
-from wayfox.lightning_modules.episodes import Arena, Env, Episode
 from wayfox.lightning_modules.method import Method
 from wayfox.lightning_modules.metrics import outcome_shares
 from wayfox.lightning_modules.optimization import Optimization, rate_factor
 from wayfox.lightning_modules.policy_gradient import advantages, clipped_loss
-from wayfox.lightning_modules.rollouts import Collector, Rollout, Tally
 from wayfox.lightning_modules.shaping import Shaping
 from wayfox.networks.actor_critic import ActorCritic
 from wayfox.networks.observations import States, as_tensors
+from wayfox.rollouts.collecting import Collector, Rollout
+from wayfox.rollouts.episodes import Env, Episode, Player, as_start
+from wayfox.rollouts.tally import Tally
 
 
 @dataclass(frozen=True)
@@ -65,13 +65,13 @@ class PpoModule(Method):
         seed: int = 0,
         no_reward: float = 0.0,
     ) -> None:
-        super().__init__()
+        super().__init__(Player(make_env, no_reward))
         self.automatic_optimization = False
         self.model, self.make_env, self.settings = model, make_env, settings
         self.optimization, self.shaping, self.seed = optimization, shaping, seed
         # RNet is no submodule: it keeps its own gradients in step between the processes.
         self.rnet = shaping.charger.rnet if shaping.charger else None
-        self.arena, self.tally = Arena(make_env, no_reward), Tally()
+        self.tally = Tally()
         self.collector: Collector | None = None
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
@@ -83,7 +83,7 @@ class PpoModule(Method):
         """Start the environments."""
         self._rng = np.random.default_rng([self.seed, self.global_rank, self.global_step])
         makers, apart = [self.make_env] * self.settings.envs, self.settings.asynchronous
-        self.collector = Collector(self.model, makers, self._rng, self.arena.no_reward, apart)
+        self.collector = Collector(self.model, makers, self._rng, self.player.no_reward, apart)
         if self.rnet is not None:
             self.rnet.to(self.device)
             self.rnet.rng, self.rnet.synchronised = self._rng, self.trainer.world_size > 1
@@ -124,7 +124,7 @@ class PpoModule(Method):
             rate = self.optimization.lr * rate_factor(self.global_step, steps)
             optimizer.param_groups[0]["lr"] = rate
 
-    def judge(self, items: dict[int, Any]) -> Sequence[Episode]:
+    def evaluate_batch(self, items: dict[int, Any]) -> Sequence[Episode]:
         """Play a chunk. Actions are drawn as in training, but from the chunk's own seed."""
         rng = np.random.default_rng([as_start(item, index).seed for index, item in items.items()])
 
@@ -132,7 +132,7 @@ class PpoModule(Method):
             states = self.model.layout.pack_each(observations)
             return self.model.for_environment(self.model.sample(states, rng))
 
-        return self.arena.play(act, items)
+        return self.player.play(act, items)
 
     def score(self, verdicts: list[Episode]) -> dict[str, Any]:
         """The outcomes' shares, and the mean of the task's own reward."""
@@ -157,7 +157,7 @@ class PpoModule(Method):
 
     def teardown(self, stage: str) -> None:
         """Close the environments."""
-        self.arena.close()
+        super().teardown(stage)
         if self.collector is not None:
             self.collector.envs.close()
 

@@ -47,7 +47,7 @@ class RNetModule(Method):
         self.log_dict({"train/loss": loss, "train/batch_accuracy": accuracy(logits)})
         return loss
 
-    def judge(self, items: dict[int, Triplets]) -> Sequence[NDArray[np.float32]]:
+    def evaluate_batch(self, items: dict[int, Triplets]) -> Sequence[NDArray[np.float32]]:
         """`[2, N]` logits for each level's triplets."""
         return [
             self(torch.from_numpy(each.pictures()).to(self.device)).float().cpu().numpy()

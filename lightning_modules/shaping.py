@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from wayfox.lightning_modules.rollouts import Rollout
-from wayfox.reachability.charging import Charger
+from wayfox.reachability.streaming import StreamingCost
+from wayfox.rollouts.collecting import Rollout
 
 
 @dataclass
@@ -21,7 +21,7 @@ class Shaping:
         reward_clip: bounds the task's reward on both sides, if given.
     """
 
-    charger: Charger | None = None
+    charger: StreamingCost | None = None
     lam: float = 0.0
     bonus: float = 0.0
     budget: float | None = None

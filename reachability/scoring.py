@@ -8,8 +8,8 @@ import torch
 from torchmetrics.functional.classification import binary_auroc
 
 from wayfox.networks.observations import Layout, States
-from wayfox.reachability.charging import Distance, ExactReachability
 from wayfox.reachability.online import OnlineRNet
+from wayfox.reachability.streaming import Distance, ExactReachability
 
 _WALKS, _STEPS, _FIRST_SEED = 100, 100, 1_500_000_000
 

@@ -10,8 +10,8 @@ from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 from numpy.typing import NDArray
 
 from wayfox.networks.observations import Layout, States
-from wayfox.reachability.charging import Charger
 from wayfox.reachability.online import OnlineRNet
+from wayfox.reachability.streaming import StreamingCost
 
 
 class Shaper:
@@ -39,7 +39,7 @@ class Shaper:
         self.rnet = rnet or OnlineRNet(**settings)
         self.rnet.attach(space)
         self.lam, self.layout = lam, Layout(space)
-        self._charger = Charger(self.rnet, tolerance, no_reward)
+        self._charger = StreamingCost(self.rnet, tolerance, no_reward)
         self._states: States | None = None
 
     def reset(self, states: States, which: NDArray[np.bool_] | None = None) -> None:

@@ -2,6 +2,8 @@
 
 from pathlib import Path as _Path
 
+from wayfox import moved as moved
+
 __version__ = "0.1.0"
 
 # A wheel holds the packages inside this folder. A checkout holds them beside it.

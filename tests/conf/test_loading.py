@@ -4,7 +4,7 @@ import pytest
 
 from wayfox.conf import Config, ConfigError, load_config, schema
 from wayfox.conf.loading import PRESETS, leaves, to_yaml, unknown
-from wayfox.envs import level
+from wayfox.envs.jewel_hunt import level
 
 
 @pytest.fixture

@@ -3,9 +3,10 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 
-from wayfox.envs import JewelHunt, Level, LevelError, expert_path, sprites
-from wayfox.envs.drawing import draw
-from wayfox.envs.rules import MOVES, blocked_cells, is_blocked
+from wayfox.envs import JewelHunt, Level, LevelError, expert_path
+from wayfox.envs.jewel_hunt import sprites
+from wayfox.envs.jewel_hunt.drawing import draw
+from wayfox.envs.jewel_hunt.rules import MOVES, blocked_cells, is_blocked
 
 STAY, UP, DOWN, LEFT, RIGHT = range(5)
 

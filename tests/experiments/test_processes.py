@@ -10,7 +10,7 @@ import torch
 from wayfox.conf import load_config
 from wayfox.experiments import train
 from wayfox.experiments.cli import evaluate_command
-from wayfox.experiments.recorder import Recorder
+from wayfox.experiments.fitting.saving import Saving
 from wayfox.lightning_modules import NapModule
 
 PRESETS = ["nap", "nap_resnet18", "baseline", "rnet", "ppo", "sprl"]
@@ -74,7 +74,7 @@ def test_processes_accumulation_and_loss_scaling_give_the_gradient_of_one_batch(
     def note(self, trainer, module, optimizer):
         found.append([weight.grad.clone() for weight in module.parameters()])
 
-    monkeypatch.setattr(Recorder, "on_before_optimizer_step", note)
+    monkeypatch.setattr(Saving, "on_before_optimizer_step", note)
     same_levels = "data.test_levels=7"
     whole = first_gradient(same_levels, "data.batch_size=32")
     assert all(part.any() for part in whole)

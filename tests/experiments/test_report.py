@@ -8,8 +8,8 @@ from pathlib import Path
 from PIL import Image
 
 from wayfox.experiments.cli import evaluate_command
-from wayfox.experiments.exhibits import worst_first
-from wayfox.lightning_modules.episodes import Episode
+from wayfox.experiments.reports.episodes import worst_first
+from wayfox.rollouts.episodes import Episode
 
 
 def test_it_is_one_offline_file_that_animates_whole_episodes(run):

@@ -14,9 +14,11 @@ import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from wayfox.conf import load_config
-from wayfox.experiments import recorder, run_folder, train
+from wayfox.experiments import train
 from wayfox.experiments.cli import train_command
-from wayfox.experiments.recorder import Recorder
+from wayfox.experiments.fitting import saving
+from wayfox.experiments.fitting.saving import Saving
+from wayfox.experiments.runs import folder as run_folder
 
 
 class Killed(BaseException):
@@ -44,14 +46,14 @@ def after_step(monkeypatch):
     """Call something once, when the given step has been taken."""
 
     def arrange(step, action):
-        original, pending = Recorder.on_train_batch_end, [action]
+        original, pending = Saving.on_train_batch_end, [action]
 
         def hook(self, trainer, *arguments):
             original(self, trainer, *arguments)
             if trainer.global_step == step and pending:
                 pending.pop()()
 
-        monkeypatch.setattr(Recorder, "on_train_batch_end", hook)
+        monkeypatch.setattr(Saving, "on_train_batch_end", hook)
 
     return arrange
 
@@ -121,7 +123,7 @@ def test_a_real_sigkill_frees_the_folder_and_a_live_run_does_not(tiny, root, ref
 
 
 def test_it_saves_by_the_clock_too(tiny, after_step, monkeypatch):
-    monkeypatch.setattr(recorder, "SAVE_SECONDS", 0.0)
+    monkeypatch.setattr(saving, "SAVE_SECONDS", 0.0)
     seen = []
     after_step(3, lambda: seen.append(last("run")["global_step"]))
     train(load_config([*tiny, "trainer.val_check_interval=100", "out=run"]))
@@ -214,14 +216,14 @@ def test_a_full_disk_stops_the_run_and_it_resumes_once_there_is_room(tiny, run, 
 
 @pytest.mark.parametrize("preset", ["nap", "rnet", "ppo"])
 def test_nan_stops_the_run_and_is_never_saved(tiny, monkeypatch, capsys, preset):
-    original = Recorder.on_train_batch_start
+    original = Saving.on_train_batch_start
 
     def poison(self, trainer, module, *arguments):
         original(self, trainer, module, *arguments)
         if trainer.global_step == 4:
             next(module.parameters()).data.fill_(torch.nan)
 
-    monkeypatch.setattr(Recorder, "on_train_batch_start", poison)
+    monkeypatch.setattr(Saving, "on_train_batch_start", poison)
     assert train_command([f"experiment={preset}", *tiny, "out=run"]) == 1
     message = capsys.readouterr().err.splitlines()[-1]
     assert "diverged at step 4" in message

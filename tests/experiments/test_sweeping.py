@@ -7,7 +7,7 @@ from PIL import Image
 
 from wayfox.conf.sweep_file import load_sweep
 from wayfox.experiments.cli import sweep_command
-from wayfox.experiments.sweep_summary import write_summary
+from wayfox.experiments.sweeps.summary import write_summary
 
 
 def rows():

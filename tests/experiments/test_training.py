@@ -10,8 +10,9 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from wayfox.conf import ConfigError, load_config
 from wayfox.conf.loading import PRESETS
-from wayfox.experiments import load_policy, run_folder, train
+from wayfox.experiments import load_policy, train
 from wayfox.experiments.cli import train_command
+from wayfox.experiments.runs import folder as run_folder
 from wayfox.lightning_modules.method import Method
 
 OWN_CODE = """

@@ -9,10 +9,10 @@ from pathlib import Path
 import torch
 
 from wayfox.experiments.cli import evaluate_command, train_command
-from wayfox.experiments.recorder import Recorder
+from wayfox.experiments.fitting.saving import Saving
 
 RANK = int(os.environ["RANK"])
-at_the_end, before_a_step = Recorder.on_train_end, Recorder.on_train_batch_start
+at_the_end, before_a_step = Saving.on_train_end, Saving.on_train_batch_start
 
 
 def note_the_state(self, trainer, module):
@@ -22,22 +22,22 @@ def note_the_state(self, trainer, module):
         state |= {"rnet": module.rnet.network.state_dict(), "rounds": module.rnet.rounds}
         state |= {"lam": module.shaping.lam}
         torch.save(module.collector._states["part0"].tolist(), f"envs-{RANK}.pt")
-    torch.save(state, f"{self.folder.name}-{RANK}.pt")
+    torch.save(state, f"{self.run.folder.name}-{RANK}.pt")
 
 
 def signal_one_rank(self, trainer, *arguments):
-    if (self.config.out, RANK, trainer.global_step) == ("stopped", 1, 2):
+    if (self.run.config.out, RANK, trainer.global_step) == ("stopped", 1, 2):
         signal.raise_signal(signal.SIGTERM)
     before_a_step(self, trainer, *arguments)
 
 
 def note_the_gradient(self, trainer, module, optimizer):
     if trainer.global_step == 0:
-        torch.save([w.grad for w in module.parameters()], f"{self.folder.name}-gradient.pt")
+        torch.save([w.grad for w in module.parameters()], f"{self.run.folder.name}-gradient.pt")
 
 
-Recorder.on_train_end, Recorder.on_train_batch_start = note_the_state, signal_one_rank
-Recorder.on_before_optimizer_step = note_the_gradient
+Saving.on_train_end, Saving.on_train_batch_start = note_the_state, signal_one_rank
+Saving.on_before_optimizer_step = note_the_gradient
 for line in Path(sys.argv[1]).read_text().splitlines():
     name, status, *arguments = shlex.split(line)
     command = {"train": train_command, "evaluate": evaluate_command}[name]

@@ -6,14 +6,14 @@ import torch
 from wayfox.datamodules import ExpertData, TripletData
 from wayfox.datamodules.starts import Start
 from wayfox.envs import JewelHunt, generate_splits
-from wayfox.experiments.trainer import build_trainer, quiet_lightning
+from wayfox.experiments.fitting.trainer import build_trainer, quiet_lightning
 from wayfox.lightning_modules import BaselineModule, NapModule, Optimization, RNetModule
-from wayfox.lightning_modules.episodes import Episode, play
 from wayfox.lightning_modules.metrics import Outcomes
 from wayfox.lightning_modules.optimization import rate_factor
 from wayfox.networks import Advection, PlanningPolicy, ReactivePolicy
 from wayfox.networks.action_head import AdvectionActions
 from wayfox.networks.rnet import TileRNet
+from wayfox.rollouts.episodes import Episode, play
 from wayfox.solvers import fenchel_young_loss, hamming_loss
 
 WITH_PLANS = partial(ExpertData, horizon=16)

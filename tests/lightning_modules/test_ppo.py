@@ -11,11 +11,12 @@ from gymnasium import spaces
 from wayfox.conf import load_config
 from wayfox.experiments import load_policy, train
 from wayfox.lightning_modules.policy_gradient import advantages, clipped_loss
-from wayfox.lightning_modules.rollouts import Collector, Ended, Tally
 from wayfox.lightning_modules.shaping import Shaping
 from wayfox.networks.actor_critic import ActorCritic
 from wayfox.networks.encoder import Encoder
 from wayfox.networks.observations import Layout, as_tensors
+from wayfox.rollouts.collecting import Collector
+from wayfox.rollouts.tally import Ended, Tally
 
 
 class Scripted(gym.Env):

@@ -4,9 +4,10 @@ import torch
 from torch import nn
 from torchvision.models import resnet18
 
-from wayfox.envs import generate_splits, sprites
-from wayfox.envs.drawing import frames_at
-from wayfox.envs.rules import blocked_cells
+from wayfox.envs import generate_splits
+from wayfox.envs.jewel_hunt import sprites
+from wayfox.envs.jewel_hunt.drawing import frames_at
+from wayfox.envs.jewel_hunt.rules import blocked_cells
 from wayfox.lightning_modules import Optimization
 from wayfox.lightning_modules.imitation import Imitation
 from wayfox.networks import Advection, PlanningPolicy

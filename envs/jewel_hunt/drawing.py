@@ -1,0 +1,46 @@
+"""Pictures of a level at one step."""
+
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wayfox.envs.frames import stack_frames
+from wayfox.envs.jewel_hunt import sprites
+from wayfox.envs.jewel_hunt.level import Cell, Level
+from wayfox.envs.jewel_hunt.rules import box_top
+
+CELL_PIXELS = 8
+"""The side of a cell in the pictures that networks see."""
+
+
+def draw(level: Level, fox: Cell, step: int, pixels: int = CELL_PIXELS) -> NDArray[np.uint8]:
+    """`[pixels * H, pixels * W, 3]`: the level at `step`, with the fox in the cell `fox`.
+
+    `pixels`, the side of a cell, is a multiple of 4 so that boxes lie on whole pixels.
+    """
+    picture = _grass(level.height * pixels, level.width * pixels).copy()
+    for (row, column), sprite in ((level.goal, sprites.jewel), (fox, sprites.fox)):
+        top, left = row * pixels, column * pixels
+        picture[top : top + pixels, left : left + pixels] = sprite(pixels)
+    for box in level.boxes:
+        crate = sprites.box(pixels, box.size)
+        top = round(box_top(level, box, step) * pixels)
+        lane = picture[:, box.column * pixels : (box.column + 1) * pixels]
+        fitting = min(len(crate), len(lane) - top)
+        lane[top : top + fitting] = crate[:fitting]
+        if fitting < len(crate):
+            lane[: len(crate) - fitting] = crate[fitting:]
+    return picture
+
+
+def frames_at(level: Level, cells: Sequence[Cell], step: int) -> NDArray[np.uint8]:
+    """The observation's frames at `step` of an episode in which the fox passes through `cells`."""
+    previous = draw(level, cells[max(step - 1, 0)], step - 1)
+    return stack_frames(previous, draw(level, cells[step], step))
+
+
+@cache
+def _grass(height: int, width: int) -> NDArray[np.uint8]:
+    return np.full((height, width, 3), sprites.GRASS, dtype=np.uint8)

@@ -1,0 +1,147 @@
+"""Four rooms and key-and-door on the `minigrid` package, observed as their full symbolic state.
+
+A cell is observed as its number among the cells inside the outer wall, row by row. MiniGrid's own
+positions are `(x, y)`, and its headings are right, down, left and up.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from minigrid.core.actions import Actions
+from minigrid.core.grid import Grid
+from minigrid.core.world_object import Goal
+from minigrid.envs import DoorKeyEnv, FourRoomsEnv
+from minigrid.minigrid_env import MiniGridEnv
+
+from wayfox.envs.jewel_hunt.level import MAX_SIDE
+from wayfox.envs.rooms.rules import (
+    AHEAD,
+    LOCKED,
+    OPEN,
+    SHUT,
+    FourRoomsRules,
+    KeyDoorRules,
+    distance,
+    four_rooms_walls,
+)
+
+
+class _Symbolic(MiniGridEnv):
+    """What both tasks share. Building MiniGrid's own view would take most of a step's time."""
+
+    own_actions: tuple[Actions, ...]
+    rules: FourRoomsRules | KeyDoorRules
+
+    def step(self, action: Any) -> Any:
+        """Take one of `own_actions`, by its index."""
+        if not 0 <= action < len(self.own_actions):
+            raise ValueError(f"an action is from 0 to {len(self.own_actions) - 1}, got {action!r}")
+        return super().step(self.own_actions[action])
+
+    @property
+    def front_pos(self) -> tuple[int, int]:
+        """As MiniGrid's, without building an array."""
+        across, down = AHEAD[self.agent_dir]
+        return int(self.agent_pos[0]) + across, int(self.agent_pos[1]) + down
+
+    def get_full_render(self, highlight: bool, tile_size: int) -> Any:
+        """The whole grid. The agent sees all of it, so no field of view is marked."""
+        return self.grid.render(tile_size, self.agent_pos, self.agent_dir)
+
+    def distance(self, first: Sequence[int], second: Sequence[int], limit: int) -> int:
+        """The fewest steps from one observation to another, or `limit + 1` if it takes more."""
+        return distance(self.rules, tuple(first), tuple(second), limit)
+
+    def _number(self, position: Any) -> int:
+        return int((position[1] - 1) * (self.width - 2) + position[0] - 1)
+
+
+class FourRooms(_Symbolic, FourRoomsEnv):
+    """Four rooms with a doorway in the middle of each wall. Observes cell, heading and goal.
+
+    Args:
+        size: the side, outer wall included; odd, from 7.
+        rewarding: if false, the goal is observed but neither pays nor ends the episode.
+        kwargs: for MiniGrid: `max_steps`, and `agent_pos` and `goal_pos` to fix those.
+    """
+
+    own_actions = (Actions.left, Actions.right, Actions.forward)
+
+    def __init__(self, size: int = 11, rewarding: bool = True, **kwargs: Any) -> None:
+        if size not in range(7, MAX_SIDE, 2):
+            raise ValueError(f"size must be odd, from 7 to {MAX_SIDE - 1}, got {size!r}")
+        super().__init__(**kwargs)
+        self.size = self.width = self.height = size
+        self.rewarding, self.rules = rewarding, FourRoomsRules(size - 2, rewarding)
+        self.action_space = spaces.Discrete(len(self.own_actions))
+        self.observation_space = spaces.MultiDiscrete([(size - 2) ** 2, 4, (size - 2) ** 2])
+        for name in ("agent_pos", "goal_pos"):
+            if (place := kwargs.get(name)) is not None and not self._is_free(*place):
+                raise ValueError(f"{name} must be a free [x, y], got {place}")
+
+    def gen_obs(self) -> Any:
+        """Cell, heading and the goal's cell."""
+        return np.array((self._number(self.agent_pos), self.agent_dir, self._goal))
+
+    def _is_free(self, x: int, y: int) -> bool:
+        inside = min(x, y) > 0 and max(x, y) < self.size - 1
+        return inside and self._number((x, y)) not in four_rooms_walls(self.size - 2)
+
+    def _gen_grid(self, width: int, height: int) -> None:
+        # The stock doorways move with each episode, which the observation would not show.
+        self.grid = Grid(width, height)
+        self.grid.wall_rect(0, 0, width, height)
+        for cell in four_rooms_walls(width - 2):
+            self.grid.horz_wall(cell % (width - 2) + 1, cell // (width - 2) + 1, 1)
+        goal = Goal()
+        if self._agent_default_pos is not None:
+            self.agent_pos, self.agent_dir = tuple(self._agent_default_pos), self._rand_int(0, 4)
+        if self._goal_default_pos is None:
+            self.place_obj(goal)
+        else:
+            self.put_obj(goal, *self._goal_default_pos)
+        if self._agent_default_pos is None:
+            self.place_agent()
+        self._goal = self._number(goal.cur_pos)
+        if not self.rewarding:
+            self.grid.set(*goal.cur_pos, None)
+
+
+class KeyDoor(_Symbolic, DoorKeyEnv):
+    """Fetch the key, unlock the door, reach the goal.
+
+    Observes cell, heading, goal, the key's cell or one past the last while it is held, the door's
+    cell, and whether it is locked, open or shut. The key cannot be dropped.
+
+    Args:
+        size: the side, outer wall included; from 5.
+        kwargs: for MiniGrid, whose `max_steps` is `10 * size**2`.
+    """
+
+    own_actions = (Actions.left, Actions.right, Actions.forward, Actions.pickup, Actions.toggle)
+
+    def __init__(self, size: int = 11, **kwargs: Any) -> None:
+        if size not in range(5, MAX_SIDE + 1):
+            raise ValueError(f"size must be from 5 to {MAX_SIDE}, got {size!r}")
+        super().__init__(size=size, **kwargs)
+        self.rules = KeyDoorRules(size - 2)
+        cells = self._cells = (size - 2) ** 2
+        self.action_space = spaces.Discrete(len(self.own_actions))
+        self.observation_space = spaces.MultiDiscrete([cells, 4, cells, cells + 1, cells, 3])
+
+    def gen_obs(self) -> Any:
+        """See the class."""
+        key = self._cells if self.carrying else self._places["key"]
+        door = LOCKED if self._door.is_locked else OPEN if self._door.is_open else SHUT
+        cell = self._number(self.agent_pos)
+        return np.array(
+            (cell, self.agent_dir, self._places["goal"], key, self._places["door"], door)
+        )
+
+    def _gen_grid(self, width: int, height: int) -> None:
+        super()._gen_grid(width, height)
+        things = {each.type: each for each in self.grid.grid if each and each.type != "wall"}
+        self._door: Any = things["door"]
+        self._places = {kind: self._number(each.cur_pos) for kind, each in things.items()}

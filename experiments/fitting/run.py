@@ -1,0 +1,54 @@
+"""The callback that gives a training run its folder."""
+
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+from pytorch_lightning import Callback, LightningModule, Trainer
+
+from wayfox.conf import Config
+from wayfox.conf.loading import to_yaml
+from wayfox.experiments.runs import folder as run_folder
+from wayfox.experiments.runs.checkpoints import Saved
+
+
+class Run(Callback):
+    """Claims the folder, and holds what the other callbacks need to know of the run.
+
+    Args:
+        config: the run's.
+        held: keeps the folder's lock and the logs open until the run is over.
+        last: the checkpoint that the run resumes from.
+
+    Attributes:
+        folder: the run folder, once the Trainer has been set up.
+    """
+
+    folder: Path
+
+    def __init__(self, config: Config, held: ExitStack, last: Saved | None) -> None:
+        self.config, self.held, self.last = config, held, last
+        self._started = time.perf_counter() - (last.seconds if last else 0)
+
+    @property
+    def seconds(self) -> float:
+        """The time that the run has taken, over all its resumptions."""
+        return time.perf_counter() - self._started
+
+    def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
+        """Claim the folder. By now the processes can talk, so the first one chooses for all."""
+        if stage != "fit":
+            return
+        config = self.config
+        folder = Path(config.resume or "").expanduser()
+        if trainer.is_global_zero:
+            if config.resume is None:
+                folder = self.held.enter_context(run_folder.claim(config.out, config.experiment))
+            run_folder.write_text(folder / run_folder.CONFIG, to_yaml(config))
+        self.folder = Path(trainer.strategy.broadcast(str(folder)))
+
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        """An extended run sets its earlier results aside."""
+        results = self.folder / run_folder.RESULTS
+        if self.last and trainer.is_global_zero and results.exists():
+            results.replace(results.with_stem(f"results-at-step-{self.last.step}"))

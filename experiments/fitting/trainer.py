@@ -1,0 +1,135 @@
+"""Lightning's Trainer from the `trainer.*` keys."""
+
+import logging
+import re
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from types import UnionType
+from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+
+from lightning_fabric.utilities.exceptions import MisconfigurationException
+from pytorch_lightning import Callback, Trainer
+
+from wayfox.conf import Config, ConfigError
+from wayfox.conf.loading import unknown
+from wayfox.experiments.fitting.progress import StepProgress
+
+_DEFAULTS = {
+    "enable_model_summary": False,
+    "num_sanity_val_steps": 0,
+    "check_val_every_n_epoch": None,  # Validation goes by steps: an epoch can be one batch.
+}
+
+_OURS = {
+    "logger": "use logger.target",
+    "callbacks": "write a script around the LightningModule instead",
+    "plugins": "write a script around the LightningModule instead",
+    "default_root_dir": "use out=",
+    "enable_checkpointing": "every run keeps last.ckpt and best.ckpt",
+    "barebones": "every run keeps logs and checkpoints",
+    "use_distributed_sampler": "each process already gets its own share of the data",
+    "overfit_batches": "use a small data.levels",
+    "limit_test_batches": "use data.test_levels",
+    "fast_dev_run": "use trainer.max_steps=1 and a small data.test_levels",
+}
+"""Arguments that would break the run folder or the results, each with what to do instead."""
+
+_LEAST = {
+    "max_steps": -1,
+    "max_epochs": -1,
+    "num_sanity_val_steps": -1,
+    "devices": -1,
+    "num_nodes": 1,
+    "accumulate_grad_batches": 1,
+    "check_val_every_n_epoch": 1,
+    "log_every_n_steps": 1,
+    "val_check_interval": 1e-9,
+    "limit_train_batches": 1e-9,
+}
+"""The lowest values that Lightning can run with, for the numbers where that is not 0."""
+
+_EXPECTED_WARNINGS = (
+    "does not have many workers",  # Frames are cheap to draw, and episodes are played in place.
+    "exists and is not empty",  # The folder holds config.yaml before the logger starts.
+    "is smaller than the logging interval",  # Steps are counted across epochs.
+    "It is recommended to use `self.log",  # The figures are already those of all processes.
+    "LeafSpec",  # Lightning's use of a deprecated name in torch.
+)
+
+
+def build_trainer(arguments: Mapping[str, Any], callbacks: Sequence[Callback]) -> Trainer:
+    """A Trainer with no logger or checkpointing of its own; `callbacks` bring those."""
+    hints = get_type_hints(Trainer.__init__)
+    del hints["return"]
+    for name, value in arguments.items():
+        _check(name, value, hints)
+    bar = [StepProgress()] if arguments.get("enable_progress_bar") is not False else []
+    try:
+        return Trainer(
+            **{**_DEFAULTS, **arguments},
+            callbacks=[*callbacks, *bar],
+            logger=False,
+            enable_checkpointing=False,
+            use_distributed_sampler=False,
+        )
+    except (MisconfigurationException, ValueError, TypeError, RuntimeError, ImportError) as error:
+        given = " ".join(f"trainer.{name}={value}" for name, value in arguments.items())
+        raise ConfigError(f"Lightning refuses {given}: {error}") from None
+
+
+def check_for_training(config: Config) -> Trainer:
+    """A bare Trainer, unless the run would have no steps or no end."""
+    trainer = build_trainer(config.trainer, [])
+    limits = (trainer.max_steps, -1 if trainer.max_epochs is None else trainer.max_epochs)
+    if 0 in limits or max(limits) < 0:
+        raise ConfigError(
+            "trainer.max_steps must be at least 1, or -1 with a trainer.max_epochs of at least 1"
+        )
+    if trainer.check_val_every_n_epoch is not None and type(trainer.val_check_interval) is int:
+        raise ConfigError(
+            "with trainer.check_val_every_n_epoch, trainer.val_check_interval must be a share of"
+            " an epoch, such as 1.0"
+        )
+    return trainer
+
+
+@contextmanager
+def quiet_lightning() -> Iterator[None]:
+    """Hide Lightning's advice and the warnings that do not apply here; others still show."""
+    loggers = [logging.getLogger(name) for name in ("pytorch_lightning", "lightning_fabric")]
+    levels = [logger.level for logger in loggers]
+    with warnings.catch_warnings():
+        for text in _EXPECTED_WARNINGS:
+            warnings.filterwarnings("ignore", f"(?s).*{re.escape(text)}")
+        for logger in loggers:
+            logger.setLevel(logging.WARNING)
+        try:
+            yield
+        finally:
+            for logger, level in zip(loggers, levels, strict=True):
+                logger.setLevel(level)
+
+
+def _check(name: str, value: Any, hints: Mapping[str, Any]) -> None:
+    key = f"trainer.{name}"
+    if name not in hints:
+        raise ConfigError(unknown("key", key, [f"trainer.{real}" for real in hints]))
+    if name in _OURS:
+        raise ConfigError(f"{key} cannot be set: {_OURS[name]}")
+    if not _fits(value, hints[name]):
+        wanted = re.sub(r"\w+\.", "", str(hints[name])).removeprefix("<class '").removesuffix("'>")
+        raise ConfigError(f"{key} must be {wanted}, got {value!r}")
+    if type(value) in (int, float) and not _LEAST.get(name, 0) <= value < float("inf"):
+        raise ConfigError(f"{key} must be at least {_LEAST.get(name, 0):g} and finite, got {value}")
+    if name == "strategy" and re.search("spawn|fork|notebook", value):
+        raise ConfigError(f"{key}={value} is not supported; use {key}=ddp")
+
+
+def _fits(value: Any, hint: Any) -> bool:
+    origin = get_origin(hint)
+    if origin in (Union, UnionType):
+        return any(_fits(value, option) for option in get_args(hint))
+    if origin is Literal:
+        return value in get_args(hint)
+    return type(value) is (origin or hint) or (hint is float and type(value) is int)

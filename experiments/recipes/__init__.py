@@ -1,0 +1,23 @@
+"""One recipe for each method. No other part of a run asks which method it is."""
+
+from typing import cast
+
+from wayfox.conf import Config
+from wayfox.experiments import components
+from wayfox.experiments.recipes.imitation import ImitationRecipe
+from wayfox.experiments.recipes.recipe import Recipe
+
+__all__ = ["RECIPES", "ImitationRecipe", "Recipe", "recipe_of"]
+
+RECIPES = {
+    "nap": "wayfox.experiments.recipes.nap:Nap",
+    "baseline": "wayfox.experiments.recipes.baseline:Baseline",
+    "rnet": "wayfox.experiments.recipes.rnet:RNet",
+    "ppo": "wayfox.experiments.recipes.ppo:Ppo",
+    "sprl": "wayfox.experiments.recipes.sprl:Sprl",
+}
+
+
+def recipe_of(config: Config) -> Recipe:
+    """The recipe that `method` names, by a short name or as `module:Name`."""
+    return cast(Recipe, components.construct("method", config.method, {}, RECIPES, Recipe))

@@ -1,0 +1,57 @@
+"""What the recipes that learn a policy from demonstrations share."""
+
+from typing import Any
+
+from wayfox.conf import Config
+from wayfox.datamodules.samples import ExpertSamples
+from wayfox.datamodules.task import TaskData
+from wayfox.experiments.policies import LoadedPolicy
+from wayfox.experiments.recipes.recipe import Recipe
+from wayfox.experiments.reports.episodes import imitation_animations
+from wayfox.experiments.reports.page import Section
+from wayfox.experiments.tasks import Task
+from wayfox.lightning_modules.method import Method
+
+
+class ImitationRecipe(Recipe):
+    """A subclass gives `model` and `module`, whose module is an `Imitation`."""
+
+    legend = "The white line is the expert's path, where it is known."
+
+    def check(self, config: Config) -> None:
+        """Every task will do."""
+
+    def horizon(self, config: Config) -> int | None:
+        """The number of the expert's cells in a sample; None for all that remain."""
+        return 2
+
+    def data(self, task: Task, trains: bool) -> TaskData:
+        """One sample for each step of each demonstration."""
+        config, shown = task.config, task.demonstrations(trains)
+        loading = (config.data.batch_size, config.seed, config.data.workers)
+        samples = ExpertSamples(shown.train, self.horizon(config))
+        return TaskData(samples, shown.val, shown.test, *loading)
+
+    def sections(self, task: Task, module: Method, data: TaskData) -> list[Section]:
+        """The worst episodes and demonstrations, animated."""
+        shown = imitation_animations(task, module, data)
+        return [Section("Episodes, failures first", self.legend, animations=shown)]
+
+    def policy(self, config: Config, model: Any) -> LoadedPolicy:
+        """A policy that takes single observations."""
+        return LoadedPolicy(model, config.data.cell_pixels, picture_size(config))
+
+    def offered(self, config: Config) -> dict[str, Any]:
+        """The arguments that a network gets if its constructor names them."""
+        return {"moves": config.data.moves or 4, "cell_pixels": config.data.cell_pixels}
+
+    def playing(self, task: Task) -> dict[str, Any]:
+        """The arguments of `Imitation` that say where it plays."""
+        no_reward, picture = task.config.env.no_reward, picture_size(task.config)
+        return {"make_env": task.make_env, "no_reward": no_reward, "picture": picture}
+
+
+def picture_size(config: Config) -> tuple[int, int] | None:
+    """The height and width to which pictures are resized; None leaves them as they are."""
+    grid, pixels = config.data.grid, config.data.cell_pixels
+    return None if grid is None else (grid[0] * pixels, grid[1] * pixels)

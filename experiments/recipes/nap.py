@@ -1,0 +1,49 @@
+"""NAP: a network gives costs, and the solver plans on them."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from wayfox.conf import Config
+from wayfox.experiments import components
+from wayfox.experiments.recipes.imitation import ImitationRecipe
+from wayfox.experiments.tasks import Task
+from wayfox.lightning_modules import NapModule
+from wayfox.lightning_modules.method import Method
+from wayfox.networks import PlanningPolicy
+from wayfox.solvers import hamming_loss
+
+
+class Nap(ImitationRecipe):
+    """Trains a `PlanningPolicy` with `nap.loss`."""
+
+    networks = components.COST_NETWORKS
+    legend = (
+        "Beside the scene are the costs that the policy predicts, on a log scale from dark for low"
+        " to bright for high. Its plan is blue, and the expert's path is white where it is known."
+        " A dot shows where each will be at that step."
+    )
+
+    def horizon(self, config: Config) -> int | None:
+        """As long as a plan."""
+        return config.nap.horizon
+
+    def model(self, config: Config) -> PlanningPolicy:
+        """The network inside a planning policy."""
+        data, nap, offered = config.data, config.nap, self.offered(config)
+        network = self.network(config, offered, horizon=nap.horizon or 1)
+        planning = (nap.horizon, nap.goal_prior, nap.cost_to_go)
+        return PlanningPolicy(network, *planning, data.frames, offered["moves"], data.cell_pixels)
+
+    def module(self, task: Task, trains: bool) -> Method:
+        """Unless it `trains`, a user's loss is not imported."""
+        config = task.config
+        model, loss = self.model(config), self.loss(config) if trains else hamming_loss
+        return NapModule(model, loss, self.optimization(config), **self.playing(task))
+
+    def loss(self, config: Config) -> Callable[..., Any]:
+        """`nap.loss.target`, with its arguments bound."""
+        nap = config.nap
+        function = components.find("nap.loss", nap.loss.target, components.LOSSES)
+        components.check_kwargs("nap.loss", function, nap.loss.kwargs)
+        return partial(function, **{"lam": nap.lam, "margin": nap.margin, **nap.loss.kwargs})

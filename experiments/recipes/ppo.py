@@ -1,0 +1,99 @@
+"""PPO in any Gymnasium environment."""
+
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+
+from wayfox.conf import Config, ConfigError
+from wayfox.datamodules.task import TaskData
+from wayfox.experiments import components
+from wayfox.experiments.policies import LoadedAgent
+from wayfox.experiments.recipes.recipe import Recipe
+from wayfox.experiments.reports.episodes import agent_animations
+from wayfox.experiments.reports.page import Section
+from wayfox.experiments.tasks import Task, task_of
+from wayfox.experiments.tasks.environment import Probed, probe
+from wayfox.lightning_modules import PpoModule
+from wayfox.lightning_modules.method import Method
+from wayfox.lightning_modules.ppo import PpoSettings
+from wayfox.lightning_modules.shaping import Shaping
+from wayfox.networks.actor_critic import ActorCritic
+from wayfox.reachability.streaming import StreamingCost
+
+_ROLLOUTS_IN_AN_EPOCH = 10_000
+"""PPO makes its own data, so its batches only count the rollouts."""
+
+_REFUSED = {
+    "max_epochs": "trainer.max_steps, which counts rollouts",
+    "check_val_every_n_epoch": "trainer.val_check_interval",
+    "accumulate_grad_batches": "ppo.minibatches",
+    "gradient_clip_val": "ppo.max_grad_norm",
+}
+"""The Trainer's arguments that do not apply, each with the key to use instead."""
+
+
+class Ppo(Recipe):
+    """Trains an `ActorCritic` on the task's reward."""
+
+    networks = components.ENCODERS
+    policy_code = ("network.target", "env.id")
+    has_schedule = False
+
+    def check(self, config: Config) -> None:
+        """Refuse demonstrations, and the Trainer's arguments that PPO has its own keys for."""
+        super().check(config)
+        for name, instead in _REFUSED.items():
+            if config.trainer.get(name) is not None:
+                raise ConfigError(
+                    f"trainer.{name} cannot be set for {config.method}: use {instead}"
+                )
+
+    def data(self, task: Task, trains: bool) -> TaskData:
+        """The episodes of validation and test."""
+        val, test = task.episodes(task.config.data.val_levels * trains, tell_split=False)
+        env = task.config.env
+        levels = [item for chunk in test for item in chunk.items.values() if hasattr(item, "grid")]
+        if any(each.grid != (env.height, env.width) for each in levels):
+            raise ConfigError("levels: this policy plays only its own grid size")
+        return TaskData(np.arange(_ROLLOUTS_IN_AN_EPOCH), val, test, batch_size=1)
+
+    def module(self, task: Task, trains: bool) -> Method:
+        """A `PpoModule`."""
+        config, env = task.config, probe(task)
+        ppo, sprl, model = config.ppo, config.sprl, self._actor_critic(config, env)
+        shaping = Shaping(
+            self.cost(config, env),
+            *(sprl.lam, sprl.bonus, sprl.budget, sprl.dual_lr),
+            *(ppo.step_penalty, ppo.count_bonus, ppo.reward_clip),
+        )
+        settings = PpoSettings(**{f.name: getattr(ppo, f.name) for f in fields(PpoSettings)})
+        learning = (settings, self.optimization(config), shaping, config.seed)
+        return PpoModule(model, task.make_env, *learning, config.env.no_reward)
+
+    def cost(self, config: Config, env: Probed) -> StreamingCost | None:
+        """What is charged for detours."""
+        return None
+
+    def rehearse(self, config: Config, module: Method, data: TaskData) -> None:
+        """Nothing is left to try: the encoder ran when the heads were sized."""
+
+    def sections(self, task: Task, module: Method, data: TaskData) -> list[Section]:
+        """The worst episodes, animated."""
+        shown = agent_animations(task, module, data)
+        return [Section("Episodes, failures first", animations=shown)]
+
+    def model(self, config: Config) -> ActorCritic:
+        """The policy and its value function, sized for the environment."""
+        return self._actor_critic(config, probe(task_of(config)))
+
+    def policy(self, config: Config, model: Any) -> LoadedAgent:
+        """An agent that takes single observations."""
+        return LoadedAgent(model)
+
+    def _actor_critic(self, config: Config, env: Probed) -> ActorCritic:
+        encoder = self.network(config, space=env.observation_space)
+        try:
+            return ActorCritic(encoder, env.observation_space, env.action_space, config.ppo.hidden)
+        except (TypeError, ValueError, RuntimeError) as error:
+            raise ConfigError(f"env.id={config.env.id} does not fit the policy: {error}") from None

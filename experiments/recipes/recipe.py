@@ -1,0 +1,77 @@
+"""The base class of all recipes."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, cast
+
+from torch import nn
+
+from wayfox.conf import Config, ConfigError
+from wayfox.datamodules.task import TaskData
+from wayfox.experiments import components
+from wayfox.experiments.fitting.rehearsal import rehearse
+from wayfox.experiments.reports.page import Section
+from wayfox.experiments.tasks import Task
+from wayfox.lightning_modules import Optimization
+from wayfox.lightning_modules.method import Method
+
+
+class Recipe:
+    """All that one method needs from a run. `docs/own-method.md` shows how to write one.
+
+    Attributes:
+        networks: the short names that `network.target` may take, each with its `module:Name`.
+        ranked: the validation metrics that pick `best.ckpt`. The first that is reported decides,
+            and the later ones break ties.
+        policy_code: the keys whose `module:Name` code `policy` imports.
+        has_schedule: whether the learning rate's schedule is as long as the run by default.
+    """
+
+    networks: ClassVar[Mapping[str, str]] = {}
+    ranked: ClassVar[tuple[str, ...]] = ("success", "optimal", "reward", "first_move")
+    policy_code: ClassVar[tuple[str, ...]] = ("network.target",)
+    has_schedule: ClassVar[bool] = True
+
+    def check(self, config: Config) -> None:
+        """Raise a `ConfigError` for keys that the method cannot use. It runs before any work."""
+        if config.data.path or config.data.grid:
+            raise ConfigError(f"data.path is for NAP and the baseline, not for {config.method}")
+
+    def data(self, task: Task, trains: bool) -> TaskData:
+        """The DataModule. Unless it `trains`, only its test set is used."""
+        raise NotImplementedError
+
+    def module(self, task: Task, trains: bool) -> Method:
+        """The LightningModule, with new weights from torch's global generator."""
+        raise NotImplementedError
+
+    def rehearse(self, config: Config, module: Method, data: TaskData) -> None:
+        """Raise a `ConfigError` if the module does not fit the data."""
+        rehearse(module, data)
+
+    def further_results(self, task: Task, module: Method) -> dict[str, Any]:
+        """What `results.json` holds besides the figures of each split."""
+        return module.further_results()
+
+    def sections(self, task: Task, module: Method, data: TaskData) -> list[Section]:
+        """What the report shows below the learning curves, once the module has been tested."""
+        return []
+
+    def model(self, config: Config) -> nn.Module:
+        """The module's `model` alone, for `policy`."""
+        raise ConfigError(f"a run of {config.method} holds no policy")
+
+    def policy(self, config: Config, model: Any) -> Any:
+        """What `load_policy` returns for a `model` that has the run's weights."""
+        return model
+
+    def optimization(self, config: Config) -> Optimization:
+        """The `optimizer.*` keys."""
+        return Optimization(**vars(config.optimizer))
+
+    def network(self, config: Config, offered: Mapping[str, Any] = {}, **given: Any) -> nn.Module:
+        """Build `network.target`. It gets `given`, and those of `offered` that it names."""
+        target, kwargs = config.network.target, config.network.kwargs
+        named = components.parameters(components.find("network", target, self.networks))
+        given |= {name: value for name, value in offered.items() if name in named}
+        made = components.construct("network", target, kwargs, self.networks, nn.Module, **given)
+        return cast(nn.Module, made)

@@ -1,0 +1,81 @@
+"""`report.html`: results, learning curves and a method's own sections, in one offline file."""
+
+import base64
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, StrictUndefined
+
+from wayfox.conf import Config
+from wayfox.conf.loading import to_yaml
+from wayfox.datamodules.task import TaskData
+from wayfox.experiments.reports import plots
+from wayfox.experiments.runs import folder as run_folder
+from wayfox.experiments.runs import results
+from wayfox.experiments.runs.metrics_log import read_rows
+from wayfox.lightning_modules.metric_names import metric
+
+
+@dataclass(frozen=True)
+class Animation:
+    """A GIF, or None, under the caption `title: outcome detail`."""
+
+    title: str
+    outcome: str
+    detail: str
+    gif: bytes | None
+
+
+@dataclass(frozen=True)
+class Section:
+    """A heading, a note in plain text, a PNG and animations. All but the heading are optional."""
+
+    title: str
+    note: str = ""
+    png: bytes | None = None
+    animations: Sequence[Animation] = ()
+
+
+def write_report(
+    folder: Path,
+    config: Config,
+    sections: Sequence[Section],
+    data: TaskData,
+    measured: Mapping[str, Any],
+    run: Path,
+    trained: Config | None = None,
+) -> None:
+    """Write the report into `folder`.
+
+    Args:
+        folder: where to write.
+        config: the one under which the model was tested on `data`.
+        sections: what the method's recipe shows.
+        data: see above.
+        measured: what goes into `results.json`.
+        run: the training run's folder, for the learning curves.
+        trained: the training run's config, if it is not `config`.
+    """
+    curves = plots.learning_curves(read_rows(run))
+    note = "" if curves else "The run folder has no logged metrics."
+    name, test = results.headline(measured), measured["test"]
+    headline = metric(name).headline or "scores {value:.3f} on {name}"
+    items = [item for chunk in data.test for item in chunk.items.values()]
+
+    template = Path(__file__).with_name("report.html.jinja").read_text(encoding="utf-8")
+    environment = Environment(autoescape=True, undefined=StrictUndefined)
+    environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
+    html = environment.from_string(template).render(
+        measured=measured,
+        headline=headline.format(name=name, value=test[name], levels=test.get("levels", 0)),
+        table=results.table(measured),
+        meanings={each: metric(each).meaning for each in test if metric(each).better},
+        notes=results.notes(measured),
+        sizes=sorted({item.grid for item in items if hasattr(item, "grid")}),
+        task=config,
+        config_text=to_yaml(trained or config),
+        sections=[Section("Learning curves", note, curves), *sections],
+    )
+    run_folder.write_text(folder / run_folder.REPORT, html)

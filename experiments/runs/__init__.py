@@ -1,0 +1,1 @@
+"""The run folder: its checkpoints, logs and results, and resuming from it."""

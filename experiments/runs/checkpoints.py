@@ -1,0 +1,117 @@
+"""The checkpoint format: Lightning's, in plain types, with the run's config and a version."""
+
+import io
+import pickle
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from pytorch_lightning.plugins import TorchCheckpointIO
+from torch import nn
+
+from wayfox.conf import Config, ConfigError
+from wayfox.conf.loading import restore, to_plain
+from wayfox.experiments.runs.folder import CHECKPOINTS, replacing
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Saved:
+    """A checkpoint that has been read and checked.
+
+    Attributes:
+        val: the validation figures that made it the best, if it is a `best.ckpt` that has any.
+        schedule_steps: the length of the rate's schedule.
+        seconds: the time that the run had taken.
+    """
+
+    path: Path
+    content: dict[str, Any]
+    config: Config
+    step: int
+    val: dict[str, float] | None
+    schedule_steps: int
+    seconds: float
+
+    def fill(self, model: nn.Module) -> None:
+        """Load the weights into `model`."""
+        weights = {n.removeprefix("model."): w for n, w in self.content["state_dict"].items()}
+        try:
+            model.load_state_dict(weights)
+        except RuntimeError as error:
+            cause = str(error).split("\n\t")[1].strip()
+            raise ConfigError(f"{self.path}: saved for another network shape: {cause}") from None
+
+
+class WholeCheckpointIO(TorchCheckpointIO):
+    """Writes a checkpoint beside its place and then moves it there, so none is ever half saved."""
+
+    def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, *_: Any, **__: Any) -> None:
+        """A failure is raised, and leaves the previous file as it was."""
+        content = io.BytesIO()  # torch's own writer would report a full disk as a wrong position.
+        torch.save(checkpoint, content)
+        Path(path).parent.mkdir(exist_ok=True)
+        with replacing(Path(path)) as file:
+            file.write(content.getbuffer())
+
+    def load_checkpoint(self, path: Any, *_: Any, **__: Any) -> dict[str, Any]:
+        """Without the state of Lightning's loops and timers; `resuming.continue_at` sets those."""
+        content = read(Path(path)).content
+        return content | {"loops": None, "callbacks": {}}
+
+
+def checkpoint_path(run: Path, which: str) -> Path:
+    """Where `run` keeps its `best` or `last` checkpoint."""
+    if which not in ("best", "last"):
+        raise ConfigError(f"checkpoint must be best or last, got {which!r}")
+    return run / CHECKPOINTS / f"{which}.ckpt"
+
+
+def stamp(
+    checkpoint: dict[str, Any],
+    config: Config,
+    val: dict[str, float] | None,
+    schedule_steps: int,
+    seconds: float,
+) -> None:
+    """Add what is needed to rebuild the model from this file alone. See `Saved`."""
+    facts = {"val": val, "schedule_steps": schedule_steps, "seconds": seconds}
+    checkpoint["wayfox"] = {"format": FORMAT, "config": to_plain(config), **facts}
+
+
+def of_run(run: str | Path, which: str = "best") -> Saved:
+    """A run folder's checkpoint."""
+    folder = Path(run).expanduser()
+    path = checkpoint_path(folder, which)
+    if not path.is_file():
+        if checkpoint_path(folder, "last").is_file():
+            raise ConfigError(f"run={run} has no best.ckpt yet; pass checkpoint=last")
+        cause = f"it has no {path.relative_to(folder)}" if folder.is_dir() else "no such folder"
+        raise ConfigError(f"run={run}: not a run: {cause}")
+    return read(path)
+
+
+def read(path: Path) -> Saved:
+    """Load onto the CPU. Nothing but tensors and plain types is unpickled."""
+    try:
+        content = torch.load(path, map_location="cpu", weights_only=True)
+    except PermissionError as error:
+        raise ConfigError(f"{path}: {error.strerror}") from None
+    except (pickle.UnpicklingError, RuntimeError, EOFError, OSError, LookupError, ValueError):
+        raise ConfigError(f"{path}: cut off, damaged or not a Wayfox checkpoint") from None
+    ours = content.get("wayfox") if isinstance(content, dict) else None
+    if not isinstance(ours, dict) or not isinstance(ours.get("format"), int):
+        raise ConfigError(f"{path}: not a Wayfox checkpoint")
+    if ours["format"] > FORMAT:
+        raise ConfigError(
+            f"{path}: format {ours['format']} is newer than this Wayfox's {FORMAT}; upgrade Wayfox"
+        )
+    try:
+        facts = (ours[name] for name in ("val", "schedule_steps", "seconds"))
+        return Saved(path, content, restore(Config, ours["config"]), content["global_step"], *facts)
+    except KeyError as error:
+        raise ConfigError(
+            f"{path}: damaged, or from a newer Wayfox: the entry {error} is unknown or missing"
+        ) from None

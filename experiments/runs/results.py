@@ -1,0 +1,116 @@
+"""`results.json`, `episodes.jsonl` and the closing summary."""
+
+import json
+import platform
+from collections.abc import Mapping
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import wayfox
+from wayfox.conf import ConfigError
+from wayfox.experiments.runs import folder as run_folder
+from wayfox.lightning_modules.method import Method
+from wayfox.lightning_modules.metric_names import METRICS, metric
+from wayfox.rollouts.episodes import Episode
+
+FORMAT = 1
+SPLITS = ("test", "val", "train")
+
+_LIBRARIES = (
+    "torch",
+    "torchvision",
+    "pytorch-lightning",
+    "numpy",
+    "numba",
+    "gymnasium",
+    "minigrid",
+)
+
+
+@dataclass(frozen=True)
+class Finished:
+    """A finished run or evaluation: its folder, and what its `results.json` holds."""
+
+    folder: Path
+    results: dict[str, Any]
+
+
+def write_episodes(folder: Path, module: Method) -> None:
+    """One line for each test episode, in order, if any were played."""
+    if episodes := module.outcomes.get(("test", Episode)):
+        lines = [json.dumps({"actions": e.actions, "outcome": e.outcome}) + "\n" for e in episodes]
+        run_folder.write_text(folder / run_folder.EPISODES, "".join(lines))
+
+
+def write_results(folder: Path, measured: Mapping[str, Any], seconds: float) -> Finished:
+    """Write `results.json`. It is written last, so its presence marks a finished folder."""
+    versions = {"wayfox": wayfox.__version__, "python": platform.python_version()}
+    versions |= {name: version(name) for name in _LIBRARIES}
+    results = {"format": FORMAT, **measured, "seconds": round(seconds, 1), "versions": versions}
+    run_folder.write_text(folder / run_folder.RESULTS, json.dumps(results, indent=2) + "\n")
+    return Finished(folder, results)
+
+
+def read_results(folder: Path) -> dict[str, Any] | None:
+    """A folder's `results.json`, or None if it is not finished."""
+    path = folder / run_folder.RESULTS
+    if not path.is_file():
+        return None
+    try:
+        results: dict[str, Any] = json.loads(path.read_bytes())
+    except ValueError as error:
+        raise ConfigError(f"{path}: not valid JSON: {error}") from None
+    return results
+
+
+def headline(results: Mapping[str, Any]) -> str:
+    """The name of the test figure that matters most for this kind of run."""
+    listed = [name for name, each in METRICS.items() if each.headline and name in results["test"]]
+    return next(iter(listed or results["test"]))
+
+
+def table(results: Mapping[str, Any]) -> list[list[str]]:
+    """A row of names, then a row for each split."""
+    names = sorted(results["test"], key=lambda name: name != "levels")
+    if results["test"].get("demonstrations") == results["test"].get("levels", 0):
+        names.remove("demonstrations")
+    splits = [split for split in SPLITS if split in results]
+    return [["", *names]] + [[s, *(_text(n, results[s].get(n)) for n in names)] for s in splits]
+
+
+def notes(results: Mapping[str, Any]) -> list[str]:
+    """Sentences on how an RL run's training went."""
+    if "env_steps" not in results:
+        return []
+    steps = results["steps_to_90"]
+    reached = "never reached 90% success" if steps is None else f"reached 90% success at {steps:,}"
+    lines = [
+        f"Training took {results['env_steps']:,} environment steps and {reached};"
+        f" its mean success was {results['mean_success']:.1%}."
+    ]
+    if auroc := results.get("rnet", {}).get("auroc"):
+        lines.append(f"RNet's AUROC against exact distances is {auroc:.3f}.")
+    return lines
+
+
+def summary(finished: Finished) -> str:
+    """How the model did, and where the files are."""
+    results, folder, rows = finished.results, finished.folder, table(finished.results)
+    widths = [max(9, len(name) + 2) for name in rows[0][1:]]
+    lines = [
+        f"{results['experiment']}, checkpoint of step {results['step']:,},"
+        f" done in {results['seconds']:.0f} s",
+        "",
+        *(f"{row[0]:5}" + "".join(map(str.rjust, row[1:], widths)) for row in rows),
+        "",
+        *notes(results),
+        f"Files are in {folder}",
+        f"Open {folder / run_folder.REPORT} to see what it does",
+    ]
+    return "\n".join(lines)
+
+
+def _text(name: str, value: float | None) -> str:
+    return "" if value is None else format(value, metric(name).style)

@@ -1,0 +1,65 @@
+"""Continue a run from its last checkpoint."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from pytorch_lightning import Trainer
+
+from wayfox.conf import Config, ConfigError
+from wayfox.conf.loading import differences
+from wayfox.experiments import components
+from wayfox.experiments.runs import checkpoints
+from wayfox.experiments.runs.checkpoints import Saved
+
+_FREE = ("trainer.", "logger.", "data.workers", "data.path", "ppo.asynchronous", "env.render")
+"""The keys that a resumed run may change: where and how long it runs, not what it learns."""
+
+_LENGTH = {"trainer.max_steps", "trainer.max_epochs"}
+
+
+def resumed(config: Config, folder: Path, has_schedule: bool = True) -> tuple[Config, Saved | None]:
+    """The config to continue with, and the last checkpoint; None if the run never reached one.
+
+    If the method `has_schedule`, a longer run keeps the length of its learning rate's schedule.
+    """
+    if config.out is not None and Path(config.out).expanduser().resolve() != folder.resolve():
+        raise ConfigError("a run resumes in its own folder; drop out=, or copy the folder first")
+    components.check_trust(config, folder, config.trust_code)
+    path = checkpoints.checkpoint_path(folder, "last")
+    if not path.exists():
+        if checkpoints.checkpoint_path(folder, "best").exists():
+            raise ConfigError(f"{path} is missing; copy best.ckpt there to resume from that")
+        return config, None
+
+    last = checkpoints.read(path)
+    changed = differences(last.config, config)
+    if config.optimizer.schedule_steps == last.schedule_steps and has_schedule:
+        changed = [name for name in changed if name != "optimizer.schedule_steps"]
+    for name in changed:
+        if not name.startswith(_FREE):
+            shape = ", which would give another network shape" * name.startswith("network.")
+            raise ConfigError(
+                f"{name} differs from that of {path}{shape}; a resumed run may change only"
+                f" {', '.join(each + '*' * each.endswith('.') for each in _FREE)}"
+            )
+    if 0 < config.trainer.get("max_steps", -1) < last.step:
+        raise ConfigError(f"trainer.max_steps must be at least {last.step:,}, the run's own step")
+    if _LENGTH.intersection(changed) and has_schedule:
+        config = replace(
+            config, optimizer=replace(config.optimizer, schedule_steps=last.schedule_steps)
+        )
+    return config, last
+
+
+def continue_at(trainer: Trainer, step: int, epoch: int) -> None:
+    """Set Lightning's counters as if `step` optimiser steps had been taken in this process.
+
+    Its own restart from mid-epoch can repeat or skip a validation. Here a new epoch begins instead,
+    and the stream of batches goes on from `step` whatever the epoch.
+    """
+    loop = trainer.fit_loop.epoch_loop
+    loop.automatic_optimization.optim_progress.optimizer.step.total.increment_by(step)
+    loop.manual_optimization.optim_step_progress.total.increment_by(step)
+    loop.batch_progress.total.increment_by(step * trainer.accumulate_grad_batches)
+    loop._batches_that_stepped = step
+    trainer.fit_loop.epoch_progress.increment_by(epoch)

@@ -1,0 +1,1 @@
+"""Running a sweep's cells, and summarising them."""

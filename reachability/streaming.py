@@ -1,0 +1,113 @@
+"""Charge parallel environments for their detours, and teach RNet from their episodes."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wayfox.networks.observations import States
+from wayfox.reachability.cost import Past, is_reward, shortest_path_cost
+from wayfox.reachability.online import OnlineRNet
+
+Distance = Callable[[Any, Any, int], int]
+"""The fewest steps from one observation to another, or more than the limit that it is given."""
+
+_LONGEST_STRETCH = 512
+"""A longer episode goes to RNet in stretches, so that it need neither be held nor be waited for."""
+
+_STEPS_BEFORE_WARNING = 2000
+
+
+@dataclass(frozen=True)
+class ExactReachability:
+    """Whether a state is fewer than `k` steps from another, for observations that are one array."""
+
+    distance: Distance
+    k: int
+
+    def __call__(self, first: States, second: States) -> NDArray[np.bool_]:
+        """`[M]` answers for `[M]` pairs of records."""
+        pairs = zip(first["part0"].tolist(), second["part0"].tolist(), strict=True)
+        return np.array([self.distance(a, b, self.k - 1) < self.k for a, b in pairs])
+
+
+class StreamingCost:
+    """The k-shortest-path cost as a stream: each call continues the previous one's episodes.
+
+    Args:
+        reachability: learned or exact. Several chargers may share one.
+        tolerance: Δt, the steps that a window may waste.
+        no_reward: the reward that counts as none. Any other cuts the window.
+    """
+
+    def __init__(
+        self, reachability: OnlineRNet | ExactReachability, tolerance: int, no_reward: float
+    ) -> None:
+        self.reachability, self.tolerance, self.no_reward = reachability, tolerance, no_reward
+        self.rnet = reachability if isinstance(reachability, OnlineRNet) else None
+        self.k = reachability.settings.k if isinstance(reachability, OnlineRNet) else reachability.k
+        self._past: Past | None = None
+        self._open: dict[int, list[States]] = {}
+        self._first_rewards: list[float] | None = []
+
+    def __call__(
+        self, before: States, after: States, rewards: NDArray[Any], ended: NDArray[np.bool_]
+    ) -> NDArray[np.float64]:
+        """`[T, N]` costs for `[T, N]` steps, as `shortest_path_cost`. RNet then learns."""
+        rewarded = is_reward(rewards, self.no_reward)
+        costs, self._past = shortest_path_cost(
+            self.reachability, before, after, rewarded, ended, self.k, self.tolerance, self._past
+        )
+        self._warn_if_always_cut(rewards)
+        if self.rnet is not None:
+            self._hand_over(self.rnet, before, after, ended)
+            self.rnet.advance(rewards.size)
+        return costs
+
+    def restart(self, envs: Sequence[int]) -> None:
+        """Forget the running episodes of `envs`, which were reset from outside."""
+        for env in envs:
+            self._open.pop(env, None)
+        if self._past is not None:
+            uncut = self._past.uncut.copy()
+            uncut[list(envs)] = 0
+            self._past = replace(self._past, uncut=uncut)
+
+    def _hand_over(
+        self, rnet: OnlineRNet, before: States, after: States, ended: NDArray[np.bool_]
+    ) -> None:
+        begun = [0] * ended.shape[1]
+        for step, env in np.argwhere(ended).tolist():
+            last = [before[begun[env] : step + 1, env], after[step : step + 1, env]]
+            rnet.remember(_joined(self._open.pop(env, []) + last))
+            begun[env] = step + 1
+        for env, first in enumerate(begun):
+            if first < len(ended):
+                pieces = self._open.setdefault(env, [])
+                pieces.append(before[first:, env].copy())
+                if len(pieces) * len(ended) >= _LONGEST_STRETCH + len(ended):
+                    rnet.remember(_joined([*self._open.pop(env), after[-1:, env]]))
+
+    def _warn_if_always_cut(self, rewards: NDArray[Any]) -> None:
+        if self._first_rewards is None:
+            return
+        self._first_rewards += rewards.ravel().tolist()
+        if len(self._first_rewards) >= _STEPS_BEFORE_WARNING:
+            seen, self._first_rewards = np.array(self._first_rewards), None
+            share = is_reward(seen, self.no_reward).mean()
+            if (1 - share) ** (self.k + self.tolerance) < 0.05:
+                values, counts = np.unique(seen, return_counts=True)
+                warnings.warn(
+                    f"{share:.0%} of the steps are rewarded, which cuts nearly every window, so"
+                    f" the cost is 0. If the commonest reward, {values[counts.argmax()]:g}, means"
+                    " none, set no_reward to it",
+                    stacklevel=1,
+                )
+
+
+def _joined(pieces: list[States]) -> States:
+    """`np.concatenate`, without its slow search for a common type of records."""
+    return np.concatenate(pieces, dtype=pieces[0].dtype)

@@ -1,0 +1,103 @@
+"""Play whole episodes, with one call of the policy for all those still running."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import gymnasium as gym
+import numpy as np
+
+from wayfox.envs.demonstrated import SolvedLevel
+from wayfox.reachability.cost import is_reward
+
+Env = gym.Env[Any, Any]
+Act = Callable[[list[Any]], Sequence[Any]]
+Outcome = Literal["success", "crash", "timeout"]
+
+MAX_STEPS = 30_000
+"""An environment may have no time limit of its own. Atari's is 27,000."""
+
+
+@dataclass(frozen=True)
+class Start:
+    """The arguments of `reset`, and the fewest steps to success where that is known."""
+
+    seed: int
+    options: dict[str, Any] | None = None
+    shortest: int | None = None
+
+
+@dataclass(frozen=True)
+class Episode:
+    """What the policy did, how that ended, its summed reward, and the fewest steps if known."""
+
+    actions: list[Any]
+    outcome: Outcome
+    reward: float = 0.0
+    shortest: int | None = None
+
+
+def as_start(item: Start | SolvedLevel, index: int) -> Start:
+    """How to reset an environment for the item at `index` of an evaluation set."""
+    return item if isinstance(item, Start) else Start(index, {"level": item.level}, item.steps)
+
+
+def is_gain(rewards: Any, no_reward: float) -> Any:
+    """Which `rewards` lie above the one that counts as none."""
+    return is_reward(rewards, no_reward) & (rewards > no_reward)
+
+
+def is_success(last_info: Mapping[str, Any], gained: bool) -> bool:
+    """What the environment says in `is_success`, or else whether the episode gained a reward."""
+    return bool(last_info.get("is_success", gained))
+
+
+class Player:
+    """Plays evaluation episodes, and keeps its environments from one batch to the next.
+
+    Args:
+        make_env: makes one; None if only levels are played, which make their own.
+        no_reward: the reward that counts as none.
+    """
+
+    def __init__(self, make_env: Callable[..., Env] | None = None, no_reward: float = 0.0) -> None:
+        self.make_env, self.no_reward = make_env, no_reward
+        self._envs: list[Env] = []
+
+    def play(self, act: Act, items: Mapping[int, Any]) -> list[Episode]:
+        """One episode for each `Start` or `SolvedLevel` of an evaluation batch."""
+        starts = [as_start(item, index) for index, item in items.items()]
+        if self.make_env and isinstance(next(iter(items.values())), Start):
+            self._envs += [self.make_env() for _ in range(len(items) - len(self._envs))]
+            return play(act, self._envs[: len(items)], starts, self.no_reward)
+        return play(act, [each.make_env() for each in items.values()], starts)
+
+    def close(self) -> None:
+        """Close the environments."""
+        while self._envs:
+            self._envs.pop().close()
+
+
+def play(
+    act: Act, envs: Sequence[Env], starts: Sequence[Start], no_reward: float = 0.0
+) -> list[Episode]:
+    """One episode in each of `envs`. `act` maps a list of observations to their actions."""
+    running = {
+        i: env.reset(seed=start.seed, options=start.options and dict(start.options))[0]
+        for i, (env, start) in enumerate(zip(envs, starts, strict=True))
+    }
+    actions: list[list[Any]] = [[] for _ in envs]
+    rewards: list[list[float]] = [[] for _ in envs]
+    episodes: dict[int, Episode] = {}
+    while running:
+        for i, action in zip(list(running), act(list(running.values())), strict=True):
+            running[i], reward, terminated, truncated, info = envs[i].step(action)
+            actions[i].append(np.asarray(action).tolist())
+            rewards[i].append(float(reward))
+            if terminated or truncated or len(actions[i]) == MAX_STEPS:
+                won = is_success(info, is_gain(np.array(rewards[i]), no_reward).any())
+                lost: Outcome = "crash" if terminated and not truncated else "timeout"
+                outcome: Outcome = "success" if won else lost
+                episodes[i] = Episode(actions[i], outcome, sum(rewards[i]), starts[i].shortest)
+                del running[i]
+    return [episodes[i] for i in range(len(envs))]

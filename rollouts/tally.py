@@ -1,0 +1,59 @@
+"""The running count of training steps and successes."""
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any
+
+_RECENT, _WANTED = 100, 90
+
+
+@dataclass(frozen=True, order=True)
+class Ended:
+    """A training episode that ended at `step` of its rollout."""
+
+    step: int
+    env: int
+    reward: float
+    length: int
+    success: bool
+
+
+class Tally:
+    """How training has gone, over all processes.
+
+    Attributes:
+        env_steps: the environment steps so far.
+        steps_to_90: those until 90 of the last 100 episodes had succeeded, or None.
+    """
+
+    def __init__(self) -> None:
+        self.env_steps, self._area = 0, 0.0
+        self.steps_to_90: int | None = None
+        self._recent: deque[bool] = deque(maxlen=_RECENT)
+
+    @property
+    def mean_success(self) -> float:
+        """The share of successes among the last 100 episodes, averaged over all of training."""
+        return self._area / max(self.env_steps, 1)
+
+    def add(self, episodes: Sequence[Ended], steps: int, envs: int) -> None:
+        """Count a rollout of `steps` in each of `envs` environments."""
+        for episode in sorted(episodes):
+            self._recent.append(episode.success)
+            is_full = len(self._recent) == _RECENT
+            if self.steps_to_90 is None and is_full and sum(self._recent) >= _WANTED:
+                self.steps_to_90 = self.env_steps + (episode.step + 1) * envs
+        self.env_steps += steps * envs
+        self._area += steps * envs * fmean(self._recent or [0])
+
+    def state_dict(self) -> dict[str, Any]:
+        """In plain types."""
+        counts = {"env_steps": self.env_steps, "steps_to_90": self.steps_to_90}
+        return {**counts, "area": self._area, "recent": list(self._recent)}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """The inverse of `state_dict`."""
+        self.env_steps, self.steps_to_90 = state["env_steps"], state["steps_to_90"]
+        self._area, self._recent = state["area"], deque(state["recent"], _RECENT)
