@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from wayfox.networks.frames import CELL_PIXELS, as_input
 from wayfox.solvers import Plan, shortest_path
+from wayfox.solvers.problem import check_backend
 
 _ACTION_OF_MOVE = ((5, 1, 6), (3, 0, 4), (7, 2, 8))
 """Indexed by the change of row and of column, each plus one."""
@@ -51,6 +52,7 @@ class PlanningPolicy(nn.Module):
         frames: 2, or 1 to hide the previous picture.
         moves: 4 or 8.
         cell_pixels: the side of a cell in the frames.
+        backend: the solver's, as for `shortest_path`.
     """
 
     def __init__(
@@ -62,11 +64,13 @@ class PlanningPolicy(nn.Module):
         frames: int = 2,
         moves: int = 4,
         cell_pixels: int = CELL_PIXELS,
+        backend: str = "auto",
     ) -> None:
         super().__init__()
+        check_backend(backend)
         self.network, self.horizon, self.frames = network, horizon, frames
         self.goal_prior, self.cost_to_go = goal_prior, cost_to_go
-        self.moves, self.cell_pixels = moves, cell_pixels
+        self.moves, self.cell_pixels, self.backend = moves, cell_pixels, backend
 
     def costs(self, frames: Tensor, goal: Tensor) -> tuple[Tensor, dict[str, Any]]:
         """The costs, and the keyword arguments that complete the problem for the solver or a loss.
@@ -77,6 +81,8 @@ class PlanningPolicy(nn.Module):
         costs = self.network(as_input(frames, self.frames))
         _check_output(costs, (len(frames), self.horizon or 1, height, width), "[B, T, H, W] costs")
         ending: dict[str, Any] = {"moves": 8} if self.moves == 8 else {}
+        if self.backend != "auto":
+            ending["backend"] = self.backend
         if self.horizon is None:
             return costs[:, 0] + float(self.goal_prior), {"goal": goal, **ending}
         distance = distance_to(goal, height, width, self.moves)

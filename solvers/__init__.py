@@ -1,7 +1,8 @@
 """Exact shortest paths, batched and differentiable. This package needs only torch and numba."""
 
-from wayfox.solvers.gradients import ShortestPathLayer, fenchel_young_loss, hamming_loss
 from wayfox.solvers.graph import Graph
+from wayfox.solvers.layer import ShortestPathLayer
+from wayfox.solvers.losses import fenchel_young_loss, hamming_loss
 from wayfox.solvers.paths import shortest_path
 from wayfox.solvers.plan import Plan
 

@@ -1,12 +1,15 @@
 """Directed graphs for the solver."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
+
+from wayfox.solvers.moves import Offsets, offsets_of
 
 MAX_VERTICES = 2**31 - 1
 
@@ -26,13 +29,36 @@ class Adjacency:
         return cls(first.astype(np.uint64), others.astype(np.uint32))
 
 
+@dataclass(frozen=True)
+class EdgeList(Adjacency):
+    """An `Adjacency` that keeps repeated edges. `numbers` says which edge each entry is."""
+
+    numbers: NDArray[np.uint32]
+
+    @classmethod
+    def of(cls, owners: NDArray[np.int64], others: NDArray[np.int64], vertices: int) -> Self:
+        """List `others[i]` under `owners[i]`, and leave out the loops."""
+        numbers = np.argsort(owners * vertices + others, kind="stable")
+        numbers = numbers[owners[numbers] != others[numbers]]
+        first = np.searchsorted(owners[numbers], np.arange(vertices + 1))
+        return cls(
+            first.astype(np.uint64), others[numbers].astype(np.uint32), numbers.astype(np.uint32)
+        )
+
+
 class Graph:
     """A directed graph. Build it once, and pass it to each call as `graph=`.
 
     Args:
-        edges: `[E, 2]` integers, each row from a vertex to a vertex. Repeats and loops change
-            nothing, since waiting is always allowed.
+        edges: `[E, 2]` integers, each row from a vertex to a vertex. Of repeated edges a path
+            takes the cheapest. It never takes a loop, since waiting is always allowed and is free.
         vertices: V. By default it is one more than the highest vertex in `edges`.
+
+    Attributes:
+        edges: `[E, 2]` int64, as given. `edge_costs` are in this order.
+        keys: `[E]`, `source·V + target` of each edge, in ascending order.
+        order: `[E]`, the edge that each key belongs to.
+        repeats: the most edges that share one key.
     """
 
     def __init__(self, edges: Tensor | ArrayLike, vertices: int | None = None) -> None:
@@ -53,16 +79,53 @@ class Graph:
                 f"edge {index}, {pairs[index].tolist()}, is not between vertices 0 to"
                 f" {self.vertices - 1}"
             )
-        sources, targets = pairs[pairs[:, 0] != pairs[:, 1]].astype(np.int64).T
+        pairs = np.array(pairs, dtype=np.int64, order="C")
+        sources, targets = pairs[pairs[:, 0] != pairs[:, 1]].T
         self.incoming = Adjacency.of(targets, sources, self.vertices)
         self.outgoing = Adjacency.of(sources, targets, self.vertices)
 
+        keys = pairs[:, 0] * self.vertices + pairs[:, 1]
+        order = np.argsort(keys, kind="stable")
+        self.edges, self.keys, self.order = map(torch.from_numpy, (pairs, keys[order], order))
+        self.repeats = int(np.unique(keys, return_counts=True)[1].max(initial=1))
 
-def grid_graph(height: int, width: int, moves: int) -> Graph:
-    """A grid's cells, numbered row by row, with an edge for each of the 4 or 8 moves."""
-    cells = torch.arange(height * width).view(height, width)
-    pairs = [(cells[:-1], cells[1:]), (cells[:, :-1], cells[:, 1:])]
-    if moves == 8:
-        pairs += [(cells[:-1, :-1], cells[1:, 1:]), (cells[:-1, 1:], cells[1:, :-1])]
-    edges = torch.cat([torch.stack([a.flatten(), b.flatten()], dim=1) for a, b in pairs])
-    return Graph(torch.cat([edges, edges.flip(1)]), height * width)
+    @cached_property
+    def listed(self) -> tuple[EdgeList, EdgeList]:
+        """Each vertex's edges in and its edges out, for kernels that read `edge_costs`."""
+        sources, targets = self.edges.numpy().T
+        return (
+            EdgeList.of(targets, sources, self.vertices),
+            EdgeList.of(sources, targets, self.vertices),
+        )
+
+    def edges_taken(self, paths: Tensor, edge_costs: Tensor | None) -> Tensor:
+        """`[B, T - 1]`: the edge of each step of `[B, T]` paths, or -1 for a wait or no edge.
+
+        Of repeated edges it is the first of the cheapest in the `[B, T - 1 or 1, E]` `edge_costs`.
+        """
+        sources, targets = paths[:, :-1], paths[:, 1:]
+        if len(self.keys) == 0:
+            return torch.full_like(sources, -1)
+        keys, wanted = self.keys.to(paths.device), sources * self.vertices + targets
+        places = torch.searchsorted(keys, wanted.contiguous())[..., None]
+        places = (places + torch.arange(self.repeats, device=paths.device)).clamp(max=len(keys) - 1)
+        edges, fits = self.order.to(paths.device)[places], keys[places] == wanted[..., None]
+        if edge_costs is not None and self.repeats > 1:
+            prices = edge_costs.expand(-1, wanted.shape[1], -1).gather(2, edges)
+            edges = edges.gather(2, prices.where(fits, torch.inf).argmin(dim=2, keepdim=True))
+        return edges[..., 0].where(fits[..., 0] & (sources != targets), -1)
+
+
+def grid_edges(height: int, width: int, offsets: Offsets) -> NDArray[np.int64]:
+    """`[M·H·W, 2]` edges, in the order of `move_costs`. A move off the grid becomes a loop."""
+    rows, columns = np.indices((height, width))
+    down, across = np.array(offsets).T[..., None, None]
+    row, column = rows + down, columns + across
+    inside = (row >= 0) & (row < height) & (column >= 0) & (column < width)
+    sources = np.broadcast_to(rows * width + columns, inside.shape)
+    return np.stack([sources, np.where(inside, row * width + column, sources)], -1).reshape(-1, 2)
+
+
+def grid_graph(height: int, width: int, moves: int | Offsets) -> Graph:
+    """A grid's cells, numbered row by row, with the edges of `grid_edges`."""
+    return Graph(grid_edges(height, width, offsets_of(moves)), height * width)

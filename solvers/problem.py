@@ -1,86 +1,151 @@
-"""A batch of shortest-path problems: its checks, and its flat form for the kernels."""
+"""A batch of shortest-path problems, and the checks of its shapes and types."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from wayfox.solvers.graph import Graph
+from wayfox.solvers.moves import Moves, Offsets, checked_moves, is_diagonal, offsets_of
 
-_INTEGERS = (torch.int32, torch.int16, torch.int8, torch.uint8)
+BACKENDS = ("auto", "host", "torch", "triton")
+
+_UNSIGNED = (torch.uint64, torch.uint32, torch.uint16, torch.uint8)
+_INTEGERS = (torch.int32, torch.int16, torch.int8, *_UNSIGNED)
 
 
 @dataclass(slots=True)
 class Problem:
-    """Arguments whose shapes and types fit together. The kernels check the values as they read.
+    """Arguments whose shapes and types fit together. The back ends check the values as they read.
 
     Attributes:
         costs: `[B, T, *space]` or `[B, *space]`, float32 or float64.
         start: `[B, 2]` on a grid and `[B]` on a graph, int64; so is `goal`.
-        terminal: `[B, *space]`, of the costs' type.
+        terminal: `[B, *space]`, of the costs' type and on their device.
         space: `(H, W)` or `(V,)`.
+        step_costs: `move_costs` as `[B, T - 1, M, H, W]`, or `edge_costs` as `[B, T - 1, E]`, of
+            the costs' type and on their device. The axes T - 1, H and W may have size 1.
+        cut_corners: true, too, if there is no diagonal move.
     """
 
     costs: Tensor
     start: Tensor
     goal: Tensor | None
     terminal: Tensor | None
-    moves: int
+    moves: int | Offsets
     graph: Graph | None
     space: tuple[int, ...]
     backend: str
+    step_costs: Tensor | None = None
+    cut_corners: bool = True
 
     @property
     def timed(self) -> bool:
         """Whether the costs have a time axis."""
         return self.costs.ndim == 2 + len(self.space)
 
+    @property
+    def plain(self) -> bool:
+        """Whether all costs sit on cells, and a grid has the usual 4 or 8 moves."""
+        return self.step_costs is None and self.cut_corners and isinstance(self.moves, int)
+
+    @property
+    def floor(self) -> float:
+        """With a time axis, every cost must be above this, so that no sum overflows to -inf."""
+        return -torch.finfo(self.costs.dtype).max / 4 / self.costs.shape[1]
+
+    def detached(self) -> Self:
+        """The same problem with no gradients."""
+        terminal, steps = (x if x is None else x.detach() for x in (self.terminal, self.step_costs))
+        return replace(self, costs=self.costs.detach(), terminal=terminal, step_costs=steps)
+
 
 def checked(
     costs: Tensor,
     start: Tensor,
     goal: Tensor | None,
-    moves: int,
+    moves: Moves,
     graph: Graph | None,
     terminal: Tensor | None,
     backend: str,
+    move_costs: Tensor | Sequence[float] | None = None,
+    edge_costs: Tensor | None = None,
+    cut_corners: bool = True,
 ) -> Problem:
     """`shortest_path`'s arguments as a `Problem`, or a `ValueError` that says what does not fit."""
-    if moves not in (4, 8):
-        raise ValueError(f"moves must be 4 or 8, got {moves!r}")
-    if backend not in ("auto", "host", "triton"):
-        raise ValueError(f"backend must be auto, host or triton, got {backend!r}")
+    if torch.jit.is_tracing():  # type: ignore[attr-defined, no-untyped-call]
+        raise RuntimeError(
+            "torch.jit.trace cannot record the solver; use torch.export or torch.compile"
+        )
+    moves = moves if type(moves) is int and moves in (4, 8) else checked_moves(moves)
+    check_backend(backend)
     if not isinstance(costs, Tensor) or not costs.is_floating_point():
         raise ValueError(f"costs must be a floating-point tensor, got {_kind(costs)}")
-    if graph is not None and not isinstance(graph, Graph):
-        graph = Graph(graph, costs.shape[-1])
 
     shape, axes = tuple(costs.shape), 2 if graph is None else 1
     if len(shape) - axes not in (1, 2) or 0 in shape[1:]:
         wanted = "[B, T, H, W] or [B, H, W]" if graph is None else "[B, T, V] or [B, V]"
         raise ValueError(f"costs must be {wanted}, with no empty axis after B; got {list(shape)}")
+    if graph is not None and not isinstance(graph, Graph):
+        graph = Graph(graph, shape[-1])
     if graph is not None and graph.vertices != shape[-1]:
         raise ValueError(f"the graph has {graph.vertices} vertices, but costs have {shape[-1]}")
     space = shape[-axes:]
 
-    if costs.requires_grad:
-        costs = costs.detach()
     if costs.element_size() < 4:
         costs = costs.float()
     if terminal is not None:
-        terminal = torch.as_tensor(terminal).detach().to(costs.dtype)
+        terminal = floats(terminal, "terminal", costs)
         _check_shape(terminal, "terminal", (shape[0], *space))
     one_each = (shape[0], 2) if graph is None else (shape[0],)
     start = integers(start, "start", one_each)
     goal = None if goal is None else integers(goal, "goal", one_each)
-    return Problem(costs, start, goal, terminal, moves, graph, space, backend)
+    problem = Problem(costs, start, goal, terminal, moves, graph, space, backend)
+
+    if graph is None:
+        if edge_costs is not None:
+            raise ValueError("edge_costs need a graph; a grid takes move_costs")
+        if move_costs is not None:
+            each = (len(offsets_of(moves)), *space)
+            problem.step_costs = _step_costs(problem, move_costs, "move_costs", each)
+        if not cut_corners:
+            problem.cut_corners = not any(is_diagonal(offset) for offset in offsets_of(moves))
+    elif move_costs is not None or not cut_corners or not isinstance(moves, int):
+        raise ValueError(
+            "move_costs, cut_corners and a list of moves are for grids; a graph takes edge_costs"
+        )
+    elif edge_costs is not None:
+        problem.step_costs = _step_costs(problem, edge_costs, "edge_costs", (len(graph.edges),))
+    return problem
+
+
+def check_backend(backend: str) -> None:
+    """Raise a `ValueError` unless `backend` is one of `BACKENDS`."""
+    if backend not in BACKENDS:
+        raise ValueError(f"backend must be auto, host, torch or triton, got {backend!r}")
+
+
+def as_tensor(values: Any, name: str) -> Tensor:
+    """A tensor as it is, or a copy of anything else that holds numbers.
+
+    NumPy reads Python's floats in full precision, and copies views that torch cannot take: those
+    that are reversed, read-only or in the other byte order.
+    """
+    if isinstance(values, Tensor):
+        return values
+    try:
+        array = np.array(values, order="C")
+        return torch.from_numpy(array.astype(array.dtype.newbyteorder("="), copy=False))
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be a tensor or an array of numbers: {error}") from None
 
 
 def integers(values: Tensor, name: str, shape: Sequence[int]) -> Tensor:
     """`values` as an int64 tensor, if they are integers of that shape."""
-    if not isinstance(values, Tensor):
-        values = torch.as_tensor(values)
+    values = as_tensor(values, name)
     if values.dtype != torch.int64:
         if values.dtype not in _INTEGERS:
             raise ValueError(f"{name} must hold integers, got {values.dtype}")
@@ -89,51 +154,51 @@ def integers(values: Tensor, name: str, shape: Sequence[int]) -> Tensor:
     return values
 
 
+def floats(values: Any, name: str, like: Tensor) -> Tensor:
+    """`values` as a tensor with the type and device of `like`. Gradients pass through."""
+    tensor = as_tensor(values, name)
+    if tensor.is_complex():
+        raise ValueError(f"{name} must hold real numbers, got {tensor.dtype}")
+    return tensor.to(like.dtype).to(like.device)  # In two steps: Apple's GPUs have no float64.
+
+
 def check_inside(cells: Tensor, name: str, space: Sequence[int]) -> None:
     """Raise a `ValueError` for the first sample with a cell off the grid or graph."""
-    places = cells if len(space) == 2 else cells[..., None]
-    outside = ((places < 0) | (places >= places.new_tensor(space))).any(dim=-1)
-    if outside.any():
-        first = tuple(outside.nonzero()[0].tolist())
+    if not (inside := is_inside(cells, space)).all():
+        first = tuple((~inside).nonzero()[0].tolist())
         where = f"{space[0]}x{space[1]} grid" if len(space) == 2 else f"{space[0]}-vertex graph"
         raise ValueError(f"sample {first[0]}: {name} {cells[first].tolist()} is off the {where}")
 
 
-def explain_failure(problem: Problem, total: Tensor, strict: bool) -> None:
-    """Raise a `ValueError` for the first sample whose `[B]` total shows that it was not solved.
+def is_inside(cells: Tensor, space: Sequence[int]) -> Tensor:
+    """`[...]`: whether each of `[..., 2]` cells is on the grid, or each vertex in the graph."""
+    if len(space) == 1:
+        return (cells >= 0) & (cells < space[0])
+    return is_inside(cells[..., 0], space[:1]) & is_inside(cells[..., 1], space[1:])
 
-    A total of inf, which means no path, is an error only if `strict`.
-    """
-    check_inside(problem.start, "start", problem.space)
-    if problem.goal is not None:
-        check_inside(problem.goal, "goal", problem.space)
 
-    for sample in (~(total > -torch.inf)).nonzero().flatten().tolist():
-        for name, values in (("costs", problem.costs), ("terminal", problem.terminal)):
-            if values is None:
-                continue
-            faults = {"NaN": values[sample].isnan(), "-inf": values[sample].isneginf()}
-            if name == "costs" and not problem.timed:
-                faults["negative, which needs a time axis"] = values[sample] < 0
-            for fault, where in faults.items():
-                if where.any():
-                    index = [sample, *where.nonzero()[0].tolist()]
-                    raise ValueError(f"sample {sample}: {name}{index} is {fault}")
-        raise ValueError(f"sample {sample}: the sum of the costs overflows {problem.costs.dtype}")
+def numbered(cells: Tensor, space: Sequence[int]) -> Tensor:
+    """`[..., 2]` cells as their numbers, row by row. A graph's vertices stay as they are."""
+    return cells[..., 0] * space[1] + cells[..., 1] if len(space) == 2 else cells
 
-    if strict:
-        sample = int(total.isinf().nonzero()[0])
-        goal = problem.goal
-        end = "no end can" if goal is None else f"the goal {goal[sample].tolist()} cannot"
-        limit = f" in {problem.costs.shape[1] - 1} steps" if problem.timed else ""
-        raise ValueError(
-            f"sample {sample}: {end} be reached from {problem.start[sample].tolist()}{limit} at a"
-            " finite cost; shortest_path(..., strict=False) reports that in plan.found"
-        )
+
+def _step_costs(problem: Problem, given: Any, name: str, each: tuple[int, ...]) -> Tensor:
+    """`Problem.step_costs`. `each` is the shape for one step of one sample."""
+    values, samples = floats(given, name, problem.costs), problem.costs.shape[0]
+    shapes = [each[:1], (samples, *each)]
+    if problem.timed:
+        shapes.append((samples, problem.costs.shape[1] - 1, *each))
+    if not any(values.ndim == len(shape) and values.shape == shape for shape in shapes):
+        wanted = " or ".join(str(list(shape)) for shape in shapes)
+        raise ValueError(f"{name} must have shape {wanted}, got {list(values.shape)}")
+    if values.ndim == 1:
+        values = values if len(each) == 1 else values[:, None, None]
+        return values.expand(samples, 1, *values.shape)
+    return values[:, None] if values.ndim == 1 + len(each) else values
 
 
 def _check_shape(values: Tensor, name: str, shape: Sequence[int]) -> None:
-    if values.shape != shape:
+    if values.shape != tuple(shape):
         raise ValueError(f"{name} must have shape {list(shape)}, got {list(values.shape)}")
 
 

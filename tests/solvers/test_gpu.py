@@ -46,7 +46,7 @@ def test_the_triton_kernel_compiles_for_an_h100(moves, free, kind, constant):
     triton = pytest.importorskip("triton")
     from triton.backends.compiler import GPUTarget
 
-    from wayfox.solvers.triton_sweep import sweep_kernel
+    from wayfox.solvers.backends.triton_kernel import sweep_kernel
 
     constants = {"MOVES": moves, "FREE": free, "TERMINAL": free, "BLOCK": 256} | constant
     types = dict.fromkeys(sweep_kernel.arg_names, "*i64")

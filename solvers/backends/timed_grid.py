@@ -14,8 +14,8 @@ does not vectorise.
 import numpy as np
 from numpy.typing import NDArray
 
-from wayfox.solvers.compiling import Floats, Ints, compiled
-from wayfox.solvers.lanes import LANES, relax
+from wayfox.solvers.backends.compiling import Floats, Ints, compiled
+from wayfox.solvers.backends.lanes import LANES, relax
 
 _CACHE_LINE = 64
 

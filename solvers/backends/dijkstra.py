@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from wayfox.solvers.compiling import Floats, Ints, compiled
+from wayfox.solvers.backends.compiling import Floats, Ints, compiled
 
 _ABSENT = np.iinfo(np.int64).max
 

@@ -8,12 +8,12 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from wayfox.solvers.compiling import Floats, Ints, over_samples
-from wayfox.solvers.dijkstra import dijkstra
+from wayfox.solvers.backends.compiling import Floats, Ints, over_samples
+from wayfox.solvers.backends.dijkstra import dijkstra
+from wayfox.solvers.backends.timed_grid import sweep_graph, sweep_grid
 from wayfox.solvers.graph import grid_graph
 from wayfox.solvers.plan import Plan
 from wayfox.solvers.problem import Problem, check_inside
-from wayfox.solvers.sweep import sweep_graph, sweep_grid
 
 _grid_graph = lru_cache(maxsize=8)(grid_graph)
 
@@ -40,7 +40,7 @@ def solve_on_host(problem: Problem) -> tuple[Plan, bool]:
 
 
 def _array(tensor: Tensor) -> NDArray[Any]:
-    return np.ascontiguousarray((tensor if tensor.is_cpu else tensor.cpu()).numpy())
+    return np.ascontiguousarray(tensor.detach().cpu().numpy())
 
 
 def _sweep(

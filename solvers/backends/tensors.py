@@ -1,0 +1,142 @@
+"""The timed solver in tensor operations, on the costs' own device.
+
+It adds and compares the same numbers in the same order as the host does, so it finds the same
+paths. No operation depends on a value, and so it can be exported with a batch of any size.
+"""
+
+from collections.abc import Callable
+from math import inf, prod
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from wayfox.solvers.graph import Graph
+from wayfox.solvers.moves import by_source, is_diagonal, offsets_of
+from wayfox.solvers.plan import Plan
+from wayfox.solvers.problem import Problem, is_inside, numbered
+
+_StepBack = Callable[[int, Tensor], Tensor]
+"""From a step t and the `[B, 1]` vertices at that step, to the vertices at step t - 1."""
+
+
+def solve_with_tensors(problem: Problem) -> Plan:
+    """The plan for costs with a time axis."""
+    costs, space = problem.costs.flatten(2), problem.space
+    vertices = torch.arange(costs.shape[2], device=costs.device)
+    start = problem.start.to(costs.device)
+    origin, valid = numbered(start, space)[:, None], is_inside(start, space) & are_valid(problem)
+
+    first = costs[:, 0].where(vertices == origin, inf)
+    if problem.graph is None:
+        totals, step_back = _sweep_grid(problem, first)
+    else:
+        totals, step_back = _sweep_graph(problem, problem.graph, first)
+    if problem.terminal is not None:
+        totals = totals + problem.terminal.flatten(1)
+    if problem.goal is not None:
+        goal = problem.goal.to(costs.device)
+        totals = totals.where(vertices == numbered(goal, space)[:, None], inf)
+        valid = valid & is_inside(goal, space)
+    total, end = totals.min(dim=1, keepdim=True)
+    total = total[:, 0].where(valid, torch.nan)
+
+    backwards = [end]
+    for t in range(costs.shape[1] - 1, 0, -1):
+        backwards.append(step_back(t, backwards[-1]))
+    path = torch.cat(backwards[::-1], dim=1).where((total < inf)[:, None], origin)
+    moved = path != torch.cat([origin, path[:, :-1]], dim=1)
+    length = (moved * torch.arange(costs.shape[1], device=costs.device)).amax(dim=1)
+    if problem.graph is None:
+        path = torch.stack([path // space[1], path % space[1]], dim=2)
+    return Plan(path, total, length)
+
+
+def are_valid(problem: Problem) -> Tensor:
+    """`[B]`: whether all costs of a sample are above the floor. NaN is not."""
+    valid = (problem.costs > problem.floor).flatten(1).all(dim=1)
+    for more in (problem.terminal, problem.step_costs):
+        if more is not None:
+            valid = valid & (more > problem.floor).flatten(1).all(dim=1)
+    return valid
+
+
+def _sweep_grid(problem: Problem, totals: Tensor) -> tuple[Tensor, _StepBack]:
+    """From the `[B, V]` cheapest totals at step 0 to those at the last step."""
+    costs, size = problem.costs.flatten(2), prod(problem.space)
+    offsets = offsets_of(problem.moves)
+    order = by_source(offsets)
+    # Row 0 is waiting. The first of equal minima wins, which is the rule for ties.
+    ways = [(0, 0), *(offsets[move] for move in order)]
+    sources = _sources(ways, problem.space, costs.device)
+    prices = None if problem.step_costs is None else _prices_in(problem.step_costs, order, sources)
+    if not problem.cut_corners:
+        corners = [way if is_diagonal(way) else (0, 0) for way in ways]
+        rows = _sources([(down, 0) for down, _ in corners], problem.space, costs.device)
+        columns = _sources([(0, across) for _, across in corners], problem.space, costs.device)
+
+    choices = []
+    for t in range(1, costs.shape[1]):
+        offers = _at(totals, sources)
+        if prices is not None:
+            offers = offers + prices[:, min(t, prices.shape[1]) - 1]
+        if not problem.cut_corners:
+            forbidden = costs[:, t] == inf
+            offers = offers.masked_fill(_at(forbidden, rows) | _at(forbidden, columns), inf)
+        best, choice = offers.min(dim=1)
+        totals = best + costs[:, t]
+        choices.append(choice)
+
+    def step_back(t: int, here: Tensor) -> Tensor:
+        way = choices[t - 1].gather(1, here)
+        return _at(sources.view(1, -1), way * size + here)[0]
+
+    return totals, step_back
+
+
+def _sources(ways: list[tuple[int, int]], space: tuple[int, ...], device: torch.device) -> Tensor:
+    """`[K, V]`: the cell from which each way leads into each cell; itself if off the grid."""
+    cells = torch.arange(prod(space), device=device)
+    places = torch.stack([cells // space[1], cells % space[1]], dim=1)
+    places = places - torch.tensor(ways).to(device)[:, None]
+    return numbered(places, space).where(is_inside(places, space), cells)
+
+
+def _prices_in(move_costs: Tensor, order: list[int], sources: Tensor) -> Tensor:
+    """`[B, T - 1 or 1, K, V]`: the cost of each way into each cell, from those out of each."""
+    by_cell, size = move_costs.flatten(3), sources.shape[1]
+    places = torch.tensor(order).to(sources.device)[:, None] * by_cell.shape[3]
+    places = places + sources[1:] % by_cell.shape[3]
+    off_grid = sources[1:] == sources[:1]
+    prices = by_cell.flatten(2).index_select(2, places.flatten()).unflatten(2, (len(order), size))
+    return functional.pad(prices.masked_fill(off_grid, inf), (0, 0, 1, 0))
+
+
+def _sweep_graph(problem: Problem, graph: Graph, totals: Tensor) -> tuple[Tensor, _StepBack]:
+    """As `_sweep_grid`. Vertices differ in their number of edges, so it works edge by edge."""
+    costs, order = problem.costs, graph.order.to(totals.device)
+    sources, targets = graph.edges.to(totals.device)[order].unbind(dim=1)
+    prices = problem.step_costs
+    if prices is not None:
+        prices = prices.index_select(2, order).masked_fill(sources == targets, inf)
+    table = [totals]
+
+    def offers(t: int) -> Tensor:
+        before = table[t - 1].index_select(1, sources)
+        return before if prices is None else before + prices[:, min(t, prices.shape[1]) - 1]
+
+    for t in range(1, costs.shape[1]):
+        into = targets.expand(totals.shape[0], -1)
+        table.append(table[-1].scatter_reduce(1, into, offers(t), "amin") + costs[:, t])
+
+    def step_back(t: int, here: Tensor) -> Tensor:
+        ways = torch.cat([table[t - 1].gather(1, here), offers(t).where(targets == here, inf)], 1)
+        came = torch.cat([here, sources.expand(here.shape[0], -1)], dim=1)
+        return came.gather(1, ways.argmin(dim=1, keepdim=True))
+
+    return table[-1], step_back
+
+
+def _at(values: Tensor, places: Tensor) -> Tensor:
+    """`values[:, places]`, as the one gather that every device and ONNX run fastest."""
+    return values.index_select(1, places.flatten()).view(values.shape[0], *places.shape)

@@ -1,0 +1,141 @@
+"""The solver as `torch.library` operators, for `torch.compile`, `torch.export` and `torch.func`.
+
+Those tools call a function with tensors that hold no numbers, or that hide a batch axis. They keep
+an operator as one step, and run it later on real tensors, so errors are still raised by name.
+An ordinary call skips the operators, whose dispatch takes as long as a small batch does.
+"""
+
+from collections.abc import Callable
+from functools import lru_cache, partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from wayfox.solvers.backends.tensors import solve_with_tensors
+from wayfox.solvers.dispatch import solve_now
+from wayfox.solvers.experts import check_expert
+from wayfox.solvers.graph import Graph
+from wayfox.solvers.plan import Plan
+from wayfox.solvers.problem import Problem
+
+_PROBLEM = (
+    "Tensor costs, Tensor start, Tensor? goal, Tensor? terminal, Tensor? step_costs, Tensor? edges,"
+    " int[] moves, bool cut_corners, str backend"
+)
+"""A `Problem` in an operator's schema. `moves` is `[4]`, `[8]` or the offsets end to end."""
+
+_EDGES = 5
+"""The place of `edges`, the one tensor that has no batch axis."""
+
+
+def solve(problem: Problem, strict: bool = True) -> Plan:
+    """`shortest_path` for arguments that have been checked."""
+    if not _is_traced(problem.costs):
+        return solve_now(problem, strict)
+    if _is_exported_as_tensors(problem):
+        plan = solve_with_tensors(problem.detached())
+        solved = plan.found if strict else ~plan.cost.isnan()
+        torch._assert_async(solved.all(), "the solver's input is not valid, or has no path")
+        return plan
+    return Plan(*torch.ops.wayfox.shortest_path(*_arguments(problem), strict))
+
+
+def checked_expert(problem: Problem, expert: Tensor) -> Tensor:
+    """`expert`, after `check_expert`. Use the result, or a compiler will drop the check."""
+    if _is_traced(problem.costs):
+        checked: Tensor = torch.ops.wayfox.checked_expert(*_arguments(problem), expert)
+        return checked
+    check_expert(problem, expert)
+    return expert
+
+
+def _is_traced(costs: Tensor) -> bool:
+    return (
+        torch.compiler.is_compiling()
+        or torch._C._are_functorch_transforms_active()
+        or isinstance(costs, torch._subclasses.FakeTensor)
+        or torch.fx.experimental.proxy_tensor.get_proxy_mode() is not None
+        or (costs.is_meta and type(costs) is Tensor)
+    )
+
+
+def _is_exported_as_tensors(problem: Problem) -> bool:
+    """An exported `backend="torch"` holds no operator of ours, so it runs without Wayfox."""
+    return problem.backend == "torch" and problem.timed and torch.compiler.is_exporting()
+
+
+def _arguments(problem: Problem) -> tuple[Any, ...]:
+    problem, moves = problem.detached(), problem.moves
+    listed = [moves] if isinstance(moves, int) else [part for move in moves for part in move]
+    tensors = (problem.costs, problem.start, problem.goal, problem.terminal, problem.step_costs)
+    edges = None if problem.graph is None else problem.graph.edges
+    return (*tensors, edges, listed, problem.cut_corners, problem.backend)
+
+
+def _problem(*arguments: Any) -> Problem:
+    """The reverse of `_arguments`."""
+    costs, start, goal, terminal, step_costs, edges, listed, cut_corners, backend = arguments
+    moves = listed[0] if len(listed) == 1 else tuple(zip(listed[::2], listed[1::2], strict=True))
+    space = tuple(costs.shape[-2 if edges is None else -1 :])
+    graph = None if edges is None else _graph(edges.cpu().numpy().tobytes(), space[0])
+    return Problem(
+        costs, start, goal, terminal, moves, graph, space, backend, step_costs, cut_corners
+    )
+
+
+@lru_cache(maxsize=8)
+def _graph(edges: bytes, vertices: int) -> Graph:
+    return Graph(np.frombuffer(edges, np.int64).reshape(-1, 2), vertices)
+
+
+def _shortest_path(*arguments: Any) -> tuple[Tensor, Tensor, Tensor]:
+    plan = solve_now(_problem(*arguments[:-1]), strict=arguments[-1])
+    return plan.cells.contiguous(), plan.cost, plan.length
+
+
+def _shape_of_plan(costs: Tensor, start: Tensor, *_: Any) -> tuple[Tensor, Tensor, Tensor]:
+    timed, samples = costs.ndim == start.ndim + 2, costs.shape[0]
+    steps = costs.shape[1] if timed else torch.library.get_ctx().new_dynamic_size(min=1)
+    cells = costs.new_empty((samples, steps, *start.shape[1:]), dtype=torch.int64)
+    return cells, costs.new_empty(samples), cells.new_empty(samples)
+
+
+def _checked_expert(*arguments: Any) -> Tensor:
+    expert: Tensor = arguments[-1]
+    check_expert(_problem(*arguments[:-1]), expert)
+    return expert.clone(memory_format=torch.contiguous_format)
+
+
+def _shape_of_expert(*arguments: Any) -> Tensor:
+    return torch.empty_like(arguments[-1], memory_format=torch.contiguous_format)
+
+
+def _as_one_batch(operator: Any, info: Any, axes: Any, *arguments: Any) -> tuple[Any, Any]:
+    """The rule for `vmap`: merge its axis into the batch's, and split it off the results."""
+    merged = list(arguments)
+    for place, (value, axis) in enumerate(zip(arguments, axes, strict=True)):
+        if isinstance(value, Tensor) and place != _EDGES:
+            mapped = value.expand(info.batch_size, *value.shape) if axis is None else value
+            merged[place] = mapped.movedim(axis or 0, 0).flatten(0, 1)
+    results = operator(*merged)
+    if isinstance(results, Tensor):
+        return results.unflatten(0, (info.batch_size, -1)), 0
+    return tuple(each.unflatten(0, (info.batch_size, -1)) for each in results), (0,) * len(results)
+
+
+def _register(name: str, rest: str, real: Callable[..., Any], fake: Callable[..., Any]) -> None:
+    qualified, tags = f"wayfox::{name}", (torch.Tag.pt2_compliant_tag, torch.Tag.cudagraph_unsafe)
+    torch.library.define(qualified, f"({_PROBLEM}, {rest}", lib=_LIBRARY, tags=tags)
+    _LIBRARY.impl(name, real, "CompositeExplicitAutograd")
+    torch.library.register_fake(qualified, fake, lib=_LIBRARY)
+    rule = partial(_as_one_batch, getattr(torch.ops.wayfox, name))
+    torch.library.register_vmap(qualified, rule, lib=_LIBRARY)
+
+
+_LIBRARY = torch.library.Library("wayfox", "FRAGMENT")
+_register(
+    "shortest_path", "bool strict) -> (Tensor, Tensor, Tensor)", _shortest_path, _shape_of_plan
+)
+_register("checked_expert", "Tensor expert) -> Tensor", _checked_expert, _shape_of_expert)
