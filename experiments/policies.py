@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 import torch
+from gymnasium.spaces import Discrete
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
 from wayfox.envs.frames import stack_frames
 from wayfox.networks.actor_critic import ActorCritic
-from wayfox.networks.frames import as_colour, resized
+from wayfox.networks.frames import resized
 from wayfox.networks.policies import PlanningPolicy, Policy, first_action
 from wayfox.solvers.problem import check_inside, integers
 
@@ -27,6 +28,8 @@ class TimedPlan:
         length: the steps before it comes to rest on its last cell. That is the goal, unless the
             goal is out of the horizon's reach.
         action: the action for its first move.
+        forecast: `[T, C, height, width]`, the pictures that the plan was priced on; None if the
+            network makes no forecast.
     """
 
     cells: Tensor
@@ -34,6 +37,7 @@ class TimedPlan:
     cost: float
     length: int
     action: int
+    forecast: Tensor | None = None
 
 
 class LoadedPolicy:
@@ -43,16 +47,20 @@ class LoadedPolicy:
         module: the `nn.Module` behind it, in eval mode, which takes batches.
     """
 
-    def __init__(self, module: Policy, cell_pixels: int, picture: tuple[int, int] | None) -> None:
+    def __init__(
+        self, module: Policy, cell_pixels: int, picture: tuple[int, int] | None, channels: int = 3
+    ) -> None:
         self.module, self._cell_pixels, self._picture = module, cell_pixels, picture
+        self._channels = channels
 
     @torch.no_grad()
     def __call__(self, observation: Mapping[str, ArrayLike]) -> int:
         """The action for `frames`, `position` and `goal`."""
-        frames = np.array(observation["frames"])
-        if frames.dtype != np.uint8 or frames.ndim != 3 or len(frames) != 6:
+        frames = _as_bytes(observation["frames"])
+        if frames.dtype != np.uint8 or frames.ndim != 3 or len(frames) != 2 * self._channels:
             raise ValueError(
-                f"frames must be uint8 [6, height, width], got {frames.dtype} {list(frames.shape)}"
+                f"frames must be uint8 [{2 * self._channels}, height, width],"
+                f" got {frames.dtype} {list(frames.shape)}"
             )
         return int(self.module(*self._batch(frames, observation["position"], observation["goal"])))
 
@@ -68,8 +76,8 @@ class LoadedPolicy:
         """The cheapest plan from `position`.
 
         Args:
-            previous: uint8 `[height, width, 3]` or grey `[height, width]`, as is `current`.
-            current: the present picture.
+            previous: uint8 or bool `[height, width, C]`, or grey `[height, width]`.
+            current: the present picture, in the same form.
             position: `[row, column]`, as is `goal`.
             goal: where to go.
             blocked: `[H, W]` or `[T, H, W]` booleans. The plan is never in a cell that is true.
@@ -80,7 +88,10 @@ class LoadedPolicy:
         policy = self.module
         if not isinstance(policy, PlanningPolicy):
             raise ValueError("the baseline makes no plan; call it for an action")
-        pictures = [_picture(previous, "previous"), _picture(current, "current")]
+        pictures = [
+            _picture(given, name, self._channels)
+            for name, given in (("previous", previous), ("current", current))
+        ]
         if pictures[0].shape != pictures[1].shape:
             raise ValueError("previous and current must be of one size")
         batch = self._batch(stack_frames(*pictures), position, goal)
@@ -91,7 +102,9 @@ class LoadedPolicy:
             lasting = f"that lasts {policy.horizon} steps" if policy.horizon else "to the goal"
             raise ValueError(f"blocked leaves no path from {batch[1][0].tolist()} {lasting}")
         numbers = (float(plan.cost), int(plan.length), int(first_action(plan.cells)))
-        return TimedPlan(plan.cells[0].cpu(), costs[0].cpu(), *numbers)
+        predict = getattr(policy, "forecast", None)
+        forecast = None if predict is None else predict(batch[0])[0].cpu()
+        return TimedPlan(plan.cells[0].cpu(), costs[0].cpu(), *numbers, forecast)
 
     def _batch(
         self, frames: NDArray[np.uint8], position: Any, goal: Any
@@ -120,24 +133,31 @@ class LoadedAgent:
         self.module, self.rng = module, np.random.default_rng(0)
 
     def __call__(self, observation: Any) -> Any:
-        """An integer, or an array within the action space's bounds."""
+        """An integer for a `Discrete` action space, and an array in the space for any other."""
         drawn = self.module.sample(self.module.layout.pack(observation), self.rng)
         action = self.module.for_environment(drawn)[0]
-        return int(action) if self.module.log_std is None else action
+        return int(action) if isinstance(self.module.space, Discrete) else action
 
 
 def _tensor(values: Any) -> Tensor:
     return values if isinstance(values, Tensor) else torch.from_numpy(np.array(values))
 
 
-def _picture(given: ArrayLike, name: str) -> NDArray[np.uint8]:
-    picture = np.asarray(given)
-    if picture.dtype != np.uint8 or picture.ndim < 2 or picture.shape[2:] not in ((), (1,), (3,)):
+def _as_bytes(given: ArrayLike) -> NDArray[Any]:
+    array = np.array(given)
+    return array * np.uint8(255) if array.dtype == bool else array
+
+
+def _picture(given: ArrayLike, name: str, channels: int) -> NDArray[np.uint8]:
+    picture = _as_bytes(given)
+    is_grey = picture.ndim >= 2 and picture.shape[2:] in ((), (1,)) and channels in (1, 3)
+    if picture.dtype != np.uint8 or not (is_grey or picture.shape[2:] == (channels,)):
+        grey = " or [height, width]" if channels in (1, 3) else ""
         raise ValueError(
-            f"{name} must be uint8 [height, width, 3] or [height, width],"
+            f"{name} must be uint8 [height, width, {channels}]{grey},"
             f" got {picture.dtype} {list(picture.shape)}"
         )
-    return as_colour(picture)
+    return np.broadcast_to(np.atleast_3d(picture), (*picture.shape[:2], channels))
 
 
 def _mask(blocked: ArrayLike, grid: list[int], horizon: int | None) -> Tensor:

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from wayfox.networks.arguments import rebuildable
 from wayfox.networks.frames import CELL_PIXELS
 
 _STRIPS = 4
@@ -12,12 +13,13 @@ _STRIP_PIXELS = CELL_PIXELS // _STRIPS
 _MAX_LOG_PRICE = 12.0
 
 
+@rebuildable
 class Advection(nn.Module):
     """Costs for a world in which each column slides at a steady speed, wrapping at the edge.
 
     One small MLP prices every strip of the current picture; that is all that is learned. A
-    column's speed is the shift that best matches its dear strips to the previous picture. A cell's
-    cost at step t is the price of the strips that will have slid into it by then. No weight
+    column's speed is the shift that best matches its high-cost strips to the previous picture. A
+    cell's cost at step t is the price of the strips that will have slid into it by then. No weight
     depends on the grid or the horizon.
 
     Args:
@@ -27,10 +29,16 @@ class Advection(nn.Module):
         contrast: the power to which prices are raised in eval mode. Demonstrations teach only that
             an obstacle costs more than the longest detour among them. A power above 1 makes a wall
             of whatever costs more than a step, so that longer detours are taken too.
+        channels: C, the channels of one picture.
     """
 
     def __init__(
-        self, horizon: int, hidden: int = 16, max_speed: int = 1, contrast: float = 4.0
+        self,
+        horizon: int,
+        hidden: int = 16,
+        max_speed: int = 1,
+        contrast: float = 4.0,
+        channels: int = 3,
     ) -> None:
         super().__init__()
         if hidden < 1 or max_speed < 0 or contrast <= 0:
@@ -38,46 +46,49 @@ class Advection(nn.Module):
         self.horizon, self.contrast = horizon, contrast
         self.shifts = sorted(range(-_STRIPS * max_speed, _STRIPS * max_speed + 1), key=abs)
         strip = (_STRIP_PIXELS, CELL_PIXELS)
-        self.features = nn.Conv2d(3, hidden, kernel_size=strip, stride=strip)
+        self.features = nn.Conv2d(channels, hidden, kernel_size=strip, stride=strip)
         self.log_price = nn.Linear(hidden, 1)
         nn.init.constant_(self.log_price.bias, -2.0)  # Start cheap beside the cost of a step.
 
     def forward(self, frames: Tensor) -> Tensor:
-        """`[B, 6, 8H, 8W]` frames in [0, 1] to `[B, T, H, W]` costs."""
-        standardised = (frames[:, 3:] - 0.4).mul_(4)
+        """`[B, 2C, 8H, 8W]` frames in [0, 1] to `[B, T, H, W]` costs."""
+        standardised = (frames[:, frames.shape[1] // 2 :] - 0.4).mul_(4)
         features = self.features(standardised).relu().permute(0, 3, 2, 1)
         log_price = self.log_price(features).squeeze(-1).float()
         if not self.training:
             log_price = self.contrast * log_price
         with torch.autocast(frames.device.type, enabled=False):
-            speed = _speeds(frames, log_price.detach().softmax(-1), self.shifts)
-        return _advect(log_price.clamp(max=_MAX_LOG_PRICE).exp(), speed, self.horizon)
+            shift = _best_shifts(frames, log_price.detach().softmax(-1), self.shifts)
+        return _advect(log_price.clamp(max=_MAX_LOG_PRICE).exp(), self.shifts, shift, self.horizon)
 
 
-def _speeds(frames: Tensor, weight: Tensor, shifts: list[int]) -> Tensor:
-    """`[B, W]`: of `shifts`, the first with the least weighted mismatch between the pictures.
+def _best_shifts(frames: Tensor, weight: Tensor, shifts: list[int]) -> Tensor:
+    """`[B, W]`: the index of the first shift with the least weighted mismatch between pictures.
 
     Args:
-        frames: `[B, 6, 8H, 8W]`. Each row of pixels in a column is compared by its total colour.
+        frames: `[B, 2C, 8H, 8W]`. Each row of pixels in a column is compared by its total colour.
         weight: `[B, W, 4H]`. It lets a box decide its column's speed, and not the fox beside it.
     """
     rows = frames.unflatten(3, (-1, CELL_PIXELS)) @ frames.new_ones(CELL_PIXELS)
-    previous, current = rows[:, :3], rows[:, 3:]
+    previous, current = rows.chunk(2, dim=1)
     row_weight = weight.transpose(1, 2).repeat_interleave(_STRIP_PIXELS, dim=1)
     mismatch = [
         ((current - previous.roll(shift * _STRIP_PIXELS, 2)).abs().sum(1) * row_weight).sum(1)
         for shift in shifts
     ]
-    return torch.tensor(shifts, device=frames.device)[torch.stack(mismatch, -1).argmin(-1)]
+    return torch.stack(mismatch, -1).argmin(-1)
 
 
-def _advect(price: Tensor, speed: Tensor, horizon: int) -> Tensor:
-    """`[B, W, 4H]` prices of strips, moving at `[B, W]` strips a step, to `[B, T, H, W]` costs."""
+def _advect(price: Tensor, shifts: list[int], which: Tensor, horizon: int) -> Tensor:
+    """`[B, W, 4H]` prices of strips to `[B, T, H, W]` costs.
+
+    Each column moves by one of `shifts` strips a step, and the `[B, W]` indices `which` say which.
+    """
     strips = price.shape[-1]
     from_here_down = torch.stack([price.roll(-i, -1) for i in range(_STRIPS)]).sum(0)
     tops = torch.arange(0, strips, _STRIPS, device=price.device)
     steps = torch.arange(horizon, device=price.device)[:, None]
-    # A table for each speed that occurs is far smaller than one for each column.
-    speeds, which = speed.unique(return_inverse=True)
+    # A table for each speed is far smaller than one for each column.
+    speeds = torch.tensor(shifts).to(price.device)
     source = ((tops - speeds[:, None, None] * steps) % strips)[which]
     return from_here_down.gather(-1, source.flatten(2)).view_as(source).permute(0, 2, 3, 1)

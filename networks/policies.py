@@ -1,6 +1,7 @@
 """Policies: a batch of observations in, a batch of actions out.
 
-Throughout, `frames` is uint8 `[B, 6, height, width]`, and `position` and `goal` are `[B, 2]` cells.
+Throughout, `frames` is uint8 `[B, 2C, height, width]`, the previous and the current picture, and
+`position` and `goal` are `[B, 2]` cells.
 """
 
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from wayfox.networks.arguments import rebuildable
 from wayfox.networks.frames import CELL_PIXELS, as_input
 from wayfox.solvers import Plan, shortest_path
 from wayfox.solvers.problem import check_backend
@@ -36,6 +38,7 @@ def distance_to(goal: Tensor, height: int, width: int, moves: int = 4) -> Tensor
     return rows + _COLUMN_WEIGHT * columns
 
 
+@rebuildable
 class PlanningPolicy(nn.Module):
     """NAP: predict costs, find the cheapest timed path, and take its first step.
 
@@ -79,7 +82,8 @@ class PlanningPolicy(nn.Module):
         """
         height, width = (side // self.cell_pixels for side in frames.shape[2:])
         costs = self.network(as_input(frames, self.frames))
-        _check_output(costs, (len(frames), self.horizon or 1, height, width), "[B, T, H, W] costs")
+        shape = (frames.shape[0], self.horizon or 1, height, width)
+        _check_output(costs, shape, "[B, T, H, W] costs")
         ending: dict[str, Any] = {"moves": 8} if self.moves == 8 else {}
         if self.backend != "auto":
             ending["backend"] = self.backend
@@ -107,6 +111,7 @@ class PlanningPolicy(nn.Module):
         return first_action(self.plan(frames, position, goal)[0].cells)
 
 
+@rebuildable
 class ReactivePolicy(nn.Module):
     """The baseline: take the action that the network scores highest.
 
@@ -123,7 +128,7 @@ class ReactivePolicy(nn.Module):
     def logits(self, frames: Tensor, position: Tensor, goal: Tensor) -> Tensor:
         """`[B, moves + 1]` scores of the actions."""
         logits: Tensor = self.network(as_input(frames, self.frames), position, goal)
-        _check_output(logits, (len(frames), self.moves + 1), "[B, moves + 1] logits")
+        _check_output(logits, (frames.shape[0], self.moves + 1), "[B, moves + 1] logits")
         return logits
 
     def forward(self, frames: Tensor, position: Tensor, goal: Tensor) -> Tensor:
@@ -138,5 +143,6 @@ def _check_output(output: object, shape: tuple[int, ...], meaning: str) -> None:
     if not isinstance(output, Tensor) or output.shape != shape:
         got = list(output.shape) if isinstance(output, Tensor) else type(output).__name__
         raise ValueError(f"the network must return {meaning}, here {list(shape)}, but gave {got}")
-    if output.isnan().any():
+    # A compiler cannot branch on a value. The solver still refuses costs that are NaN.
+    if not torch.compiler.is_compiling() and output.isnan().any():
         raise FloatingPointError("the network's output is NaN")

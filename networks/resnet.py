@@ -9,19 +9,22 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torchvision.models import ResNet, resnet18
 
+from wayfox.networks.arguments import rebuildable
 from wayfox.networks.frames import CELL_PIXELS
 
 
+@rebuildable
 class ResNetCosts(nn.Module):
     """ResNet18 up to `layer2`, at one feature vector a cell, and a 1x1 convolution to T costs.
 
     Args:
         horizon: T, the number of steps to give costs for.
+        channels: C, the channels of one picture.
     """
 
-    def __init__(self, horizon: int) -> None:
+    def __init__(self, horizon: int, channels: int = 3) -> None:
         super().__init__()
-        resnet = _resnet18()
+        resnet = _resnet18(channels)
         for name in ("layer2.0.conv1", "layer2.0.downsample.0"):
             resnet.get_submodule(name).stride = (1, 1)
         stem = (resnet.conv1, resnet.bn1, resnet.relu, resnet.maxpool)
@@ -29,29 +32,31 @@ class ResNetCosts(nn.Module):
         self.head = nn.Conv2d(128, horizon, kernel_size=1)
 
     def forward(self, frames: Tensor) -> Tensor:
-        """`[B, 6, 8H, 8W]` frames in [0, 1] to `[B, T, H, W]` costs."""
+        """`[B, 2C, 8H, 8W]` frames in [0, 1] to `[B, T, H, W]` costs."""
         features = self.body(frames.contiguous(memory_format=torch.channels_last))
         return functional.softplus(self.head(features))
 
 
+@rebuildable
 class ResNetActions(nn.Module):
     """The whole ResNet18, with one output for each action.
 
     Args:
         layer2_stride: 2 as in the stock network, or 1 to keep one feature vector a cell longer.
         moves: 4 or 8. Waiting is one more action.
+        channels: C, the channels of one picture.
     """
 
-    def __init__(self, layer2_stride: int = 2, moves: int = 4) -> None:
+    def __init__(self, layer2_stride: int = 2, moves: int = 4, channels: int = 3) -> None:
         super().__init__()
         if layer2_stride not in (1, 2):
             raise ValueError(f"layer2_stride must be 1 or 2, got {layer2_stride!r}")
-        self.resnet = _resnet18(moves + 1)
+        self.resnet = _resnet18(channels, moves + 1)
         for name in ("layer2.0.conv1", "layer2.0.downsample.0"):
             self.resnet.get_submodule(name).stride = (layer2_stride, layer2_stride)
 
     def forward(self, frames: Tensor, position: Tensor, goal: Tensor) -> Tensor:
-        """`[B, moves + 1]` logits. As published, it reads the `[B, 6, 8H, 8W]` frames alone."""
+        """`[B, moves + 1]` logits. As published, it reads the `[B, 2C, 8H, 8W]` frames alone."""
         logits: Tensor = self.resnet(frames.contiguous(memory_format=torch.channels_last))
         return logits
 
@@ -89,9 +94,9 @@ class _SkippingConv(nn.Module):
         return functional.linear(windows, taps)[:, None].permute(0, 3, 1, 2)
 
 
-def _resnet18(actions: int = 5) -> ResNet:
+def _resnet18(channels: int, actions: int = 5) -> ResNet:
     resnet = resnet18(num_classes=actions, zero_init_residual=True)
-    stem = nn.Conv2d(6, 64, kernel_size=7, stride=(2, CELL_PIXELS), padding=(3, 0), bias=False)
+    stem = nn.Conv2d(2 * channels, 64, 7, stride=(2, CELL_PIXELS), padding=(3, 0), bias=False)
     resnet.conv1 = _WrappingConv(stem)
     resnet.maxpool = nn.MaxPool2d((CELL_PIXELS // 2, 1))
     for name, conv in list(resnet.named_modules()):

@@ -1,23 +1,15 @@
-"""Pick the back end for a problem, run it, and raise if it fails."""
+"""Pick the back end for a problem, and run it."""
 
 import os
 
 from wayfox.solvers.backends.host import solve_on_host
 from wayfox.solvers.backends.tensors import solve_with_tensors
-from wayfox.solvers.failures import explain_failure
 from wayfox.solvers.plan import Plan
 from wayfox.solvers.problem import Problem
 
 
-def solve_now(problem: Problem, strict: bool) -> Plan:
-    """The plan for a problem whose tensors hold real numbers, and are not being traced."""
-    plan, solved = _run(problem)
-    if not solved:
-        explain_failure(problem.detached(), plan.cost, strict, _run)
-    return plan
-
-
-def _run(problem: Problem) -> tuple[Plan, bool]:
+def run_backend(problem: Problem) -> tuple[Plan, bool]:
+    """The plan, and whether every sample was solved."""
     if not problem.timed and not problem.plain:
         raise ValueError("move_costs, edge_costs and a list of moves need a time axis")
     if problem.plain and (problem.backend in ("auto", "host") or not problem.timed):

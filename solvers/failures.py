@@ -1,12 +1,12 @@
 """Say why a sample was not solved. This runs only after a back end has reported one."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 import torch
 from torch import Tensor
 
-from wayfox.solvers.plan import Plan
+from wayfox.solvers.dispatch import run_backend
 from wayfox.solvers.problem import Problem, check_inside
 
 
@@ -27,12 +27,10 @@ def check_values(problem: Problem, samples: list[int]) -> None:
                     raise ValueError(f"sample {sample}: {name}{index} is {fault}")
 
 
-def explain_failure(
-    problem: Problem, total: Tensor, strict: bool, backend: Callable[[Problem], tuple[Plan, bool]]
-) -> None:
+def explain_failure(problem: Problem, total: Tensor, strict: bool) -> None:
     """Raise a `ValueError` for the first sample whose `[B]` total shows that it was not solved.
 
-    A sample with no path is an error only if `strict`. `backend` is the one that gave the totals.
+    A sample with no path is an error only if `strict`.
     """
     check_inside(problem.start, "start", problem.space)
     if problem.goal is not None:
@@ -41,7 +39,7 @@ def explain_failure(
 
     # With every finite cost at zero no sum overflows, and the same paths are allowed.
     unsolved = (~total.isfinite()).nonzero().flatten()
-    has_path = backend(_at_no_cost(problem, unsolved))[0].found
+    has_path = run_backend(_at_no_cost(problem, unsolved))[0].found
     if has_path.any():
         raise ValueError(
             f"sample {int(unsolved[has_path][0])}: the sum of the costs overflows"

@@ -14,8 +14,9 @@ import torch
 from torch import Tensor
 
 from wayfox.solvers.backends.tensors import solve_with_tensors
-from wayfox.solvers.dispatch import solve_now
+from wayfox.solvers.dispatch import run_backend
 from wayfox.solvers.experts import check_expert
+from wayfox.solvers.failures import explain_failure
 from wayfox.solvers.graph import Graph
 from wayfox.solvers.plan import Plan
 from wayfox.solvers.problem import Problem
@@ -33,7 +34,7 @@ _EDGES = 5
 def solve(problem: Problem, strict: bool = True) -> Plan:
     """`shortest_path` for arguments that have been checked."""
     if not _is_traced(problem.costs):
-        return solve_now(problem, strict)
+        return _solve_now(problem, strict)
     if _is_exported_as_tensors(problem):
         plan = solve_with_tensors(problem.detached())
         solved = plan.found if strict else ~plan.cost.isnan()
@@ -49,6 +50,14 @@ def checked_expert(problem: Problem, expert: Tensor) -> Tensor:
         return checked
     check_expert(problem, expert)
     return expert
+
+
+def _solve_now(problem: Problem, strict: bool) -> Plan:
+    """The plan for a problem whose tensors hold real numbers."""
+    plan, solved = run_backend(problem)
+    if not solved:
+        explain_failure(problem.detached(), plan.cost, strict)
+    return plan
 
 
 def _is_traced(costs: Tensor) -> bool:
@@ -91,7 +100,7 @@ def _graph(edges: bytes, vertices: int) -> Graph:
 
 
 def _shortest_path(*arguments: Any) -> tuple[Tensor, Tensor, Tensor]:
-    plan = solve_now(_problem(*arguments[:-1]), strict=arguments[-1])
+    plan = _solve_now(_problem(*arguments[:-1]), strict=arguments[-1])
     return plan.cells.contiguous(), plan.cost, plan.length
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from importlib import import_module
 from typing import Any, Self
 
 import numpy as np
@@ -168,6 +169,11 @@ def check_inside(cells: Tensor, name: str, space: Sequence[int]) -> None:
         first = tuple((~inside).nonzero()[0].tolist())
         where = f"{space[0]}x{space[1]} grid" if len(space) == 2 else f"{space[0]}-vertex graph"
         raise ValueError(f"sample {first[0]}: {name} {cells[first].tolist()} is off the {where}")
+
+
+def explain_failure(problem: Problem, total: Tensor, strict: bool) -> None:
+    """`failures.explain_failure`, at the place where release 0.1 had it."""
+    import_module("wayfox.solvers.failures").explain_failure(problem, total, strict)
 
 
 def is_inside(cells: Tensor, space: Sequence[int]) -> Tensor:

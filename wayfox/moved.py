@@ -12,6 +12,7 @@ _SAME_NAME = {
     ("experiments", "experiments.fitting"): "safeguards trainer",
     ("experiments", "experiments.reports"): "animation plots",
     ("experiments", "experiments.runs"): "checkpoints metrics_log results resuming",
+    ("solvers", "solvers.backends"): "compiling dijkstra host lanes",
 }
 
 MOVED = {
@@ -31,6 +32,9 @@ MOVED = {
     "lightning_modules.progress": "experiments.fitting.progress",
     "lightning_modules.rollouts": "rollouts.collecting rollouts.tally",
     "reachability.charging": "reachability.streaming",
+    "solvers.gradients": "solvers.layer solvers.losses",
+    "solvers.sweep": "solvers.backends.timed_grid",
+    "solvers.triton_sweep": "solvers.backends.triton_kernel",
 }
 """For each old module, the modules that now hold its names. The first that has a name gives it."""
 
