@@ -1,27 +1,26 @@
-"""Merge settings into a typed config, and refuse those that do not fit the schema."""
+"""From a command's arguments to its config: the preset, then files, then the command line."""
 
-import difflib
-import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import Field, asdict, fields, is_dataclass
+from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast, get_args, get_origin
 
-import yaml
-from omegaconf import DictConfig, OmegaConf
-from omegaconf.errors import OmegaConfBaseException
-
-from wayfox.conf.schema import METHODS, Config, ConfigError, EvaluationConfig
-from wayfox.conf.settings import Setting, from_arguments, from_file, plain_meaning
-
-Schema = TypeVar("Schema")
+from wayfox.conf.merging import build as build
+from wayfox.conf.merging import leaves as leaves
+from wayfox.conf.merging import restore as restore
+from wayfox.conf.merging import unknown as unknown
+from wayfox.conf.schema import JEWEL_HUNT, METHODS, Config, ConfigError, EvaluationConfig
+from wayfox.conf.settings import Setting, from_arguments, from_file
+from wayfox.conf.storing import differences as differences
+from wayfox.conf.storing import to_plain as to_plain
+from wayfox.conf.storing import to_yaml as to_yaml
 
 PRESETS = {path.stem: path for path in sorted((Path(__file__).parent / "presets").glob("*.yaml"))}
 
 _OVERLAYS = Path(__file__).parent / "overlays"
-_NOT_STORED = ("out", "resume", "trust_code")
-_BOOLEANS = ("true", "false", "yes", "no", "on", "off", "1", "0")
-_TYPE_NAMES = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}
+_NOT_FOR_THE_FORECAST = ("method", "network.target", "network.kwargs.", "nap.loss.")
+"""A config that sets one of these, and names no experiment, means `nap`."""
+
+_built_in = cache(from_file)
 
 
 def load_config(arguments: Sequence[str] = ()) -> Config:
@@ -49,37 +48,67 @@ def load_evaluation_config(arguments: Sequence[str]) -> EvaluationConfig:
 
 
 def with_preset(settings: Sequence[Setting]) -> Config:
-    """Apply `settings` on top of the preset that they name."""
-    named = [setting for setting in settings if setting.key == "experiment"]
-    if named and named[-1].text not in PRESETS:
-        raise named[-1].error(unknown("experiment", str(named[-1].text), PRESETS))
-    preset = PRESETS[str(named[-1].text) if named else Config.experiment]
-    layers = from_file(preset)
-    config = build(Config, [*layers, *settings])
-    if config.data.path is not None:
-        layers += from_file(_OVERLAYS / "demonstrations.yaml")
-        if config.experiment == "nap" and all(each.key != "network.target" for each in settings):
-            layers += from_file(_OVERLAYS / "unknown_motion.yaml")
+    """Apply `settings` on top of the preset that they name, or else of the one that suits them."""
+    for named in (each for each in settings if each.key == "experiment"):
+        if named.text not in PRESETS:
+            raise named.error(unknown("experiment", str(named.text), PRESETS))
+    given, keys = build(Config, settings), {each.key for each in settings}
+    is_own_world = given.data.path is not None or given.env.id not in (None, JEWEL_HUNT)
+    name = given.experiment
+    if name == "nap" and _wants_a_forecast(given, keys, is_own_world):
+        name = "nap_forecast"
+    layers = [Setting("experiment", name, name), *_built_in(PRESETS[name])]
+    if given.data.path is not None:
+        layers += _built_in(_OVERLAYS / "demonstrations.yaml")
+    if is_own_world and name == "nap" and "network.target" not in keys:
+        layers += _built_in(_OVERLAYS / "unknown_motion.yaml")
     return _coherent(build(Config, [*layers, *settings]))
 
 
+def _wants_a_forecast(given: Config, keys: set[str], is_own_world: bool) -> bool:
+    if "nap_forecast" not in PRESETS:
+        return False
+    if given.network.target == "forecast":
+        return "method" not in keys
+    is_free = "experiment" not in keys and not any(
+        k.startswith(_NOT_FOR_THE_FORECAST) for k in keys
+    )
+    has_time = given.nap.horizon is not None and given.data.frames == 2
+    return is_free and has_time and (is_own_world or given.data.footage is not None)
+
+
 def _coherent(config: Config) -> Config:
-    """Refuse keys that are each in range but do not fit together."""
+    """Refuse keys that are each in range but do not fit together, and make paths absolute."""
     data, ppo = config.data, config.ppo
     if config.method not in METHODS and ":" not in config.method:
         nearest = unknown("method", config.method, METHODS)
         raise ConfigError(f"{nearest}; name your own as module:Name")
+    if config.env.success not in (None, "terminated", "truncated"):
+        raise ConfigError(
+            f"env.success must be terminated or truncated, got {config.env.success!r}"
+        )
     if data.moves not in (None, 4, 8):
         raise ConfigError(f"data.moves must be 4 or 8, got {data.moves}")
-    if data.path is None:
-        if data.grid or data.moves == 8 or data.cell_pixels != 8:
-            raise ConfigError("data.grid, data.moves and data.cell_pixels go with data.path")
-    elif data.grid is None:
+    if data.path is None and config.env.id in (None, JEWEL_HUNT):
+        if data.grid or data.moves == 8 or data.cell_pixels != 8 or data.channels not in (None, 3):
+            raise ConfigError(
+                "data.channels, data.grid, data.moves and data.cell_pixels go with data.path"
+            )
+    elif data.path is not None and data.grid is None:
         raise ConfigError("data.path needs data.grid=[rows,columns], the grid over its pictures")
-    else:
-        data.path = str(Path(data.path).expanduser().absolute())  # To resume from any folder.
     if ppo.envs * ppo.rollout < 2 * ppo.minibatches:
         raise ConfigError("ppo.minibatches must leave each at least 2 of ppo.envs * ppo.rollout")
+    for number, each in enumerate(config.callbacks):
+        parts = {"kwargs": {}, **each} if isinstance(each, dict) else {}
+        if {name: type(part) for name, part in parts.items()} != {"target": str, "kwargs": dict}:
+            raise ConfigError(
+                f"callbacks[{number}] must be {{target: module:Name}}, with kwargs if it takes any"
+            )
+        config.callbacks[number] = {"target": parts["target"], "kwargs": parts["kwargs"]}
+    data.path, data.footage, config.init = (  # So that the run resumes from any folder.
+        path and str(Path(path).expanduser().absolute())
+        for path in (data.path, data.footage, config.init)
+    )
     return config
 
 
@@ -90,130 +119,3 @@ def with_files(settings: Sequence[Setting]) -> list[Setting]:
         raise ConfigError("config must name a YAML file")
     filed = [setting for path in paths for setting in from_file(Path(str(path)).expanduser())]
     return filed + [setting for setting in settings if setting.key != "config"]
-
-
-def build(schema: type[Schema], settings: Iterable[Setting]) -> Schema:
-    """An instance of the dataclass `schema` with `settings` applied in order."""
-    keys = dict(leaves(schema))
-    merged = OmegaConf.structured(schema)
-    for setting in settings:
-        if setting.key in keys and get_origin(keys[setting.key].type) is not dict:
-            _set_typed(merged, setting, keys[setting.key])
-        elif setting.value in (None, {}) and _is_section(setting.key, keys):
-            continue  # A heading with nothing under it.
-        else:
-            _set_free(merged, setting, keys)
-    # Values stay as typed: `${...}` is not expanded, so a file cannot read the environment.
-    return restore(schema, cast(dict[str, Any], OmegaConf.to_container(merged)))
-
-
-def restore(schema: type[Schema], stored: Mapping[str, Any]) -> Schema:
-    """The inverse of `to_plain`. Keys that `stored` lacks take their defaults."""
-    types: dict[str, Any] = {entry.name: entry.type for entry in fields(cast(Any, schema))}
-    return schema(
-        **{
-            name: restore(cast(type, types[name]), value) if is_dataclass(types[name]) else value
-            for name, value in stored.items()
-        }
-    )
-
-
-def to_plain(config: Config) -> dict[str, Any]:
-    """The config as plain types, less the keys that say where it is stored or resumed."""
-    return {name: value for name, value in asdict(config).items() if name not in _NOT_STORED}
-
-
-def differences(one: Config, other: Config) -> list[str]:
-    """The stored keys whose values differ, by their dotted names."""
-    first, second = dict(_flat(to_plain(one))), dict(_flat(to_plain(other)))
-    return [name for name in first | second if first.get(name) != second.get(name)]
-
-
-def to_yaml(config: Config) -> str:
-    """The text of `config.yaml`."""
-    return yaml.dump(to_plain(config), Dumper=_QuotingDumper, sort_keys=False, allow_unicode=True)
-
-
-def leaves(schema: Any, prefix: str = "") -> Iterator[tuple[str, Field[Any]]]:
-    """Each key's dotted name and field."""
-    for entry in fields(schema):
-        if is_dataclass(entry.type):
-            yield from leaves(entry.type, f"{prefix}{entry.name}.")
-        else:
-            yield prefix + entry.name, entry
-
-
-def unknown(kind: str, name: str, known: Iterable[str]) -> str:
-    """A message that names the nearest known name."""
-    names = {real.lower(): real for real in known}
-    meant = unicodedata.normalize("NFKC", name).lower()
-    misplaced = [real for real in names if real.rpartition(".")[2] == meant.rpartition(".")[2]]
-    nearest = sorted(misplaced) or difflib.get_close_matches(meant, names, n=1, cutoff=0)
-    listed = " or ".join(repr(names[each]) for each in nearest)
-    return f"unknown {kind} {name!r}; the nearest is {listed}"
-
-
-class _QuotingDumper(yaml.SafeDumper):
-    """Quotes the text that `settings` would read as something else, such as `1e3` or `none`."""
-
-    def represent_str(self, data: str) -> yaml.ScalarNode:
-        style = None if plain_meaning(data) == data else "'"
-        return self.represent_scalar("tag:yaml.org,2002:str", data, style)
-
-
-_QuotingDumper.add_representer(str, _QuotingDumper.represent_str)
-
-
-def _flat(plain: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for name, value in plain.items():
-        if isinstance(value, dict):
-            yield from _flat(value, f"{prefix}{name}.")
-        else:
-            yield prefix + name, value
-
-
-def _is_section(name: str, keys: Iterable[str]) -> bool:
-    return any(f"{real}.".startswith(f"{name}.") for real in keys)
-
-
-def _set_typed(merged: DictConfig, setting: Setting, entry: Field[Any]) -> None:
-    kind, *optional = get_args(entry.type) or (entry.type,)
-    if optional and setting.value is None:
-        OmegaConf.update(merged, setting.key, None)
-        return
-    low, high = entry.metadata["low"], entry.metadata["high"]
-    if get_origin(kind) is list:
-        pair = setting.value if isinstance(setting.value, list) else []
-        if len(pair) != 2 or not all(type(side) is int and low <= side <= high for side in pair):
-            raise setting.error(
-                f"{setting.key} must be [rows,columns], each from {low} to {high},"
-                f" got {setting.value!r}"
-            )
-        OmegaConf.update(merged, setting.key, pair)
-        return
-    wanted = _TYPE_NAMES[kind] + ("" if low is None else f" from {low:,} to {high:,}")
-    typed = setting.value if setting.text is None else setting.text
-    refusal = setting.error(f"{setting.key} must be {wanted}, got {typed!r}")
-    if not setting.text or "${" in setting.text or setting.text == "???":
-        raise refusal
-    if kind is bool and setting.text.lower() not in _BOOLEANS:  # OmegaConf takes any integer.
-        raise refusal
-    try:
-        OmegaConf.update(merged, setting.key, setting.text)
-    except OmegaConfBaseException:
-        raise refusal from None
-    if low is not None and not low <= OmegaConf.select(merged, setting.key) <= high:
-        raise refusal
-
-
-def _set_free(merged: DictConfig, setting: Setting, keys: Mapping[str, Field[Any]]) -> None:
-    """Set a key inside `trainer` or a `kwargs`, whose names and types are checked where used."""
-    free = [name for name, entry in keys.items() if get_origin(entry.type) is dict]
-    if not any(setting.key.startswith(f"{name}.") for name in free):
-        if _is_section(setting.key, keys):
-            raise setting.error(f"{setting.key} is a group of keys; set {setting.key}.NAME")
-        raise setting.error(unknown("key", setting.key, keys))
-    try:
-        OmegaConf.update(merged, setting.key, setting.value)
-    except (OmegaConfBaseException, ValueError, TypeError) as error:
-        raise setting.error(f"{setting.key}: {str(error).splitlines()[0]}") from None

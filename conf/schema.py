@@ -1,6 +1,7 @@
 """Every config key, with its type, default, range and meaning."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 METHODS = ("nap", "baseline", "rnet", "ppo", "sprl")
@@ -17,12 +18,18 @@ class ConfigError(ValueError):
     """The user asked for something that cannot be done. The message names the key or file."""
 
 
-def key(default: Any, meaning: str, low: float | None = None, high: float | None = None) -> Any:
-    """A config key. `low` and `high` are inclusive."""
+def key(
+    default: Any, meaning: str, low: float | None = None, high: float | None = None, **options: Any
+) -> Any:
+    """A config key. `low` and `high` are inclusive, and `options` go to `dataclasses.field`."""
     metadata = {"meaning": meaning, "low": low, "high": high}
-    if isinstance(default, dict):
-        return field(default_factory=default.copy, metadata=metadata)
-    return field(default=default, metadata=metadata)
+    if isinstance(default, dict | list):
+        return field(default_factory=default.copy, metadata=metadata, **options)
+    return field(default=default, metadata=metadata, **options)
+
+
+later_key = partial(key, kw_only=True)
+"""A key that was added after release 0.1. It leaves the positions of the others as they were."""
 
 
 @dataclass
@@ -34,6 +41,7 @@ class Env:
     height: int = key(5, "rows of Jewel Hunt's grid", 2, MAX_SIDE)
     width: int = key(10, "columns of Jewel Hunt's grid", 2, MAX_SIDE)
     no_reward: float = key(0.0, "the reward that counts as none", -1e9, 1e9)
+    success: str | None = later_key(None, "terminated or truncated, if that ending is a win")
     render: bool = key(True, "draw episodes in the report, if the environment can")
 
 
@@ -45,6 +53,12 @@ class Data:
     grid: list[int] | None = key(None, "[rows, columns] over those episodes' pictures", 1, MAX_GRID)
     moves: int | None = key(None, "4 or 8; null is 8 if the episodes have a diagonal", 4, 8)
     cell_pixels: int = key(8, "the side of a cell once their pictures are resized", 1, 32)
+    channels: int | None = later_key(
+        None, "those of one picture; null reads them from the data", 2, 32
+    )
+    footage: str | None = later_key(
+        None, "a folder of episodes with no expert, to learn a forecast from"
+    )
     levels: int = key(1000, "training levels, with one trajectory each", 1, MAX_LEVELS)
     val_levels: int = key(200, "validation levels or episodes, to pick best.ckpt", 1, MAX_LEVELS)
     test_levels: int = key(1000, "test levels or episodes, played once at the end", 1, MAX_LEVELS)
@@ -74,7 +88,7 @@ class Nap:
     """The neuro-algorithmic policy."""
 
     horizon: int | None = key(32, "steps in a plan; null for no time axis", 2, MAX_HORIZON)
-    lam: float = key(0.625, "the loss's perturbation of each sample's costs", 1e-6, 1e6)
+    lam: float = key(0.625, "how far the loss shifts each sample's costs", 1e-6, 1e6)
     margin: float = key(0.2, "the cost margin, in training only; keep it below lam", 0, 1e6)
     goal_prior: bool = key(True, "add a fixed cost for being away from the goal")
     cost_to_go: float = key(0.5, "cost per cell between a plan's end and the goal", 0, 1e6)
@@ -105,7 +119,7 @@ class Ppo:
     minibatches: int = key(4, "batches in a pass", 1, 4096)
     gamma: float = key(0.99, "the discount", 0, 1)
     gae_lambda: float = key(0.95, "how far advantages look ahead", 0, 1)
-    clip: float = key(0.2, "how far from 1 a probability ratio may gain", 1e-6, 100)
+    clip: float = key(0.2, "the probability ratio is clipped this far from 1", 1e-6, 100)
     entropy: float = key(0.01, "the entropy's weight", 0, 100)
     value_weight: float = key(0.5, "the value loss's weight", 0, 100)
     max_grad_norm: float = key(0.5, "the gradient is clipped to this norm", 1e-6, 1e9)
@@ -113,7 +127,7 @@ class Ppo:
     hidden: int = key(64, "the width of the actor's and the critic's layers", 1, 8192)
     reward_clip: float | None = key(None, "bounds the reward that is trained on", 1e-9, 1e9)
     step_penalty: float = key(0.0, "a control: subtracted at every step", 0, 1e6)
-    count_bonus: float = key(0.0, "a control: added, over the root of a state's visits", 0, 1e6)
+    count_bonus: float = key(0.0, "a control: added, divided by the root of the visits", 0, 1e6)
 
 
 @dataclass
@@ -123,7 +137,7 @@ class Sprl:
     lam: float = key(0.02, "the cost's weight", 0, 1e6)
     tolerance: int = key(0, "the steps that a window may waste", 0, 1000)
     exact: bool = key(False, "use the environment's BFS distances in place of RNet")
-    bonus: float = key(0.0, "pay lam * (bonus - cost); the published bonus is 0.5", 0, 1)
+    bonus: float = key(0.0, "pay lam * (bonus - cost); the authors' code uses 0.5", 0, 1)
     budget: float | None = key(None, "a mean cost per step, for dual ascent on lam", 0, 1)
     dual_lr: float = key(0.001, "the rate of that ascent, once a rollout", 0, 1e6)
 
@@ -154,10 +168,12 @@ class Config:
     """What `train.py` takes."""
 
     experiment: str = key("nap", "the preset to start from")
-    method: str = key("nap", f"{', '.join(METHODS)}; the preset sets it")
+    method: str = key("nap", f"{', '.join(METHODS)}, or your own as module:Name")
+    method_kwargs: dict[str, Any] = later_key({}, "arguments for your own method's recipe")
     seed: int = key(0, "picks the training levels, initial weights and batches", 0, MAX_SEED)
     out: str | None = key(None, "the run folder; null makes a new one under runs/")
     resume: str | None = key(None, "a run folder to continue; it needs no other key")
+    init: str | None = later_key(None, "a run folder whose best weights this run starts from")
     trust_code: bool = key(False, "on resume, allow importing the module:Name code that it names")
     env: Env = field(default_factory=Env)
     data: Data = field(default_factory=Data)
@@ -168,6 +184,7 @@ class Config:
     sprl: Sprl = field(default_factory=Sprl)
     optimizer: Optimizer = field(default_factory=Optimizer)
     logger: Logger = field(default_factory=Logger)
+    callbacks: list[Any] = later_key([], "Lightning callbacks, as a list of {target, kwargs}")
     trainer: dict[str, Any] = key(_ONE_DEVICE, _TRAINER)
 
 

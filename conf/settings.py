@@ -6,7 +6,7 @@ Scalars keep their text until the schema says what type they have. YAML 1.1 woul
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ from wayfox.conf.schema import ConfigError
 _WORDS = {"": None, "~": None, "null": None, "none": None, "true": True, "false": False}
 _INTEGER = re.compile(r"[-+]?(0|[1-9](_?\d){0,99})")
 _DECIMAL = re.compile(r"[-+]?((\d+\.\d*|\.\d+)([eE][-+]?\d+)?|\d+[eE][-+]?\d+)")
-_MAX_NODES = 100_000
+_MAX_NODES, _MAX_DEPTH = 100_000, 60
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Setting:
 
     key: str
     text: str | None
-    value: Any
+    value: Any = field(hash=False)
     origin: str = ""
 
     def error(self, cause: str) -> ConfigError:
@@ -83,17 +83,20 @@ def settings_of(node: yaml.Node, source: str) -> list[Setting]:
 
 
 def entries(node: yaml.Node, source: str) -> dict[str, yaml.Node]:
-    """A mapping's children by name."""
+    """A mapping's children by name. They win over those that the merge key, `<<`, brings in."""
     if not isinstance(node, yaml.MappingNode):
         raise error_at(node, source, "expected `key: value` entries")
     children: dict[str, yaml.Node] = {}
+    merged: dict[str, yaml.Node] = {}
     for name, child in node.value:
         if not isinstance(name, yaml.ScalarNode):
             raise error_at(name, source, "a key must be text")
-        if name.value in children:
+        if name.value == "<<" and not name.style:
+            for each in child.value if isinstance(child, yaml.SequenceNode) else [child]:
+                merged = entries(each, source) | merged
+        elif children.setdefault(name.value, child) is not child:
             raise error_at(name, source, f"{name.value} is set twice")
-        children[name.value] = child
-    return children
+    return merged | children
 
 
 def flatten(node: yaml.Node, name: str, source: str) -> Iterator[Setting]:
@@ -132,14 +135,19 @@ def _compose(text: str, source: str) -> yaml.Node:
 
 def _check_finite(root: yaml.Node, source: str) -> None:
     """Aliases can make a small file an endless or enormous tree."""
-    pending: list[Any] = [root]
-    for _ in range(_MAX_NODES):
-        if not pending:
+    level: list[Any] = [root]
+    count = 0
+    for _ in range(_MAX_DEPTH):
+        inner = [item for item in level if not isinstance(item, yaml.ScalarNode)]
+        parts = [item if isinstance(item, tuple) else item.value for item in inner]
+        if (count := count + sum(map(len, parts))) > _MAX_NODES:
+            break
+        if not (level := [child for part in parts for child in part]):
             return
-        item = pending.pop()
-        if not isinstance(item, yaml.ScalarNode):
-            pending += item if isinstance(item, tuple) else item.value
-    raise ConfigError(f"{source}: more than {_MAX_NODES:,} values; does an alias name itself?")
+    raise ConfigError(
+        f"{source}: more than {_MAX_NODES:,} values, or nested too deeply;"
+        " does an alias name itself?"
+    )
 
 
 def _value(node: yaml.Node, source: str) -> Any:

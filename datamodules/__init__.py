@@ -1,14 +1,19 @@
-"""Expert trajectories as batches: plans, actions and triplets."""
+"""One DataModule for each kind of data, and the files that demonstrations are kept in."""
 
-from wayfox.datamodules.demonstrations import export_demonstrations
+from wayfox.datamodules.demonstrations import DemonstrationData, export_demonstrations
 from wayfox.datamodules.episode_files import write_episode
 from wayfox.datamodules.expert import ExpertData
+from wayfox.datamodules.samples import Batch
+from wayfox.datamodules.starts import RolloutData
 from wayfox.datamodules.triplets import TripletData
 from wayfox.envs.errors import DemonstrationError
 
 __all__ = [
+    "Batch",
+    "DemonstrationData",
     "DemonstrationError",
     "ExpertData",
+    "RolloutData",
     "TripletData",
     "export_demonstrations",
     "write_episode",

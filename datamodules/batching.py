@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from torch.utils.data import Sampler
+from torch.utils.data import DistributedSampler
 
 from wayfox.envs.demonstrated import SolvedLevel
 
@@ -14,7 +14,23 @@ _CHUNK_CELLS = 20_000
 """Chunks of large grids hold fewer levels, to bound memory."""
 
 
-class ShuffledBatches(Sampler[list[int]]):
+class Share(DistributedSampler[Any]):
+    """A sampler that yields one process's `indices`. Its base class keeps Lightning's own away.
+
+    That one would divide the share again, and would pad it with repeats.
+    """
+
+    def __init__(self, indices: Sequence[int]) -> None:
+        self.indices = indices
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.indices)
+
+
+class ShuffledBatches(Share):
     """One endless stream of batches, in which each depends on the seed and its number alone.
 
     So a resumed run needs only the count of batches done. The processes share out one global

@@ -1,58 +1,126 @@
-"""Folders of demonstrations: their splits, and the export of generated levels to one."""
+"""The DataModule for demonstrations in a folder or in memory, and the export of levels to one."""
 
-import hashlib
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from wayfox.datamodules.episode_files import (
-    Demonstration,
-    read_episode,
-    write_episode,
-)
+from wayfox.datamodules import folders
+from wayfox.datamodules.batching import Chunk, chunks
+from wayfox.datamodules.episode_files import read_episode, read_footage, write_episode
+from wayfox.datamodules.episodes import Demonstration, Footage, Grid, as_arrays, naming
+from wayfox.datamodules.folders import SPLITS as SPLITS
+from wayfox.datamodules.samples import ExpertSamples
+from wayfox.datamodules.task import EVALUATED_TRAINING_LEVELS, TaskData
 from wayfox.envs.demonstrated import LevelSplits
 from wayfox.envs.errors import DemonstrationError
+from wayfox.networks.frames import CELL_PIXELS
 
-SPLITS = ("train", "val", "test")
+_CHUNK_DEMONSTRATIONS = 16
 
-_HELD_OUT = 0.1
+
+class DemonstrationData(TaskData):
+    """An expert's episodes, split as `train.py` splits them.
+
+    Args:
+        episodes: a folder of episode files; or a list of dicts, each with `frames`, `cells` and
+            optionally `previous`; or a dict with such a list for `train`, `val` and `test`.
+        grid: the rows and columns that are laid over each picture.
+        horizon: the number of the expert's cells in a sample; None for all that remain.
+        batch_size: as for `TaskData`, as are `seed` and `workers`.
+        cell_pixels: the side of a cell once the pictures are resized.
+        moves: 4 refuses diagonal steps.
+        footage: episodes with no expert, as a folder or a list of dicts with `frames`.
+
+    Attributes:
+        splits: the demonstrations of `train`, `val` and `test`.
+        footage: the episodes with no expert.
+        moves: 8 if any step is diagonal, or else 4.
+        channels: those of one picture.
+    """
+
+    def __init__(
+        self,
+        episodes: Any,
+        grid: Sequence[int],
+        horizon: int | None = None,
+        batch_size: int = 32,
+        seed: int = 0,
+        workers: int = 0,
+        *,
+        cell_pixels: int = CELL_PIXELS,
+        moves: int = 8,
+        footage: Any = None,
+    ) -> None:
+        if np.shape(grid) != (2,) or min(*grid, cell_pixels) < 1 or moves not in (4, 8):
+            raise ValueError("grid is (rows, columns), cell_pixels is positive and moves is 4 or 8")
+        layout = Grid((int(grid[0]), int(grid[1])), cell_pixels, moves)
+        if isinstance(episodes, str | Path):
+            self.splits = read_splits(Path(episodes).expanduser(), layout.cells, cell_pixels, moves)
+        else:
+            self.splits = _from_memory(episodes, layout)
+        shown = [each for part in self.splits.values() for each in part]
+        self.moves, self.channels = moves_in(shown), channels_in(shown)
+        self.footage = [] if footage is None else footage_for(footage, self.splits, layout.size)
+        samples = ExpertSamples(self.splits["train"], horizon)
+        super().__init__(samples, *evaluation_chunks(self.splits), batch_size, seed, workers)
 
 
 def read_splits(
     folder: Path, grid: tuple[int, int], cell_pixels: int, moves: int
 ) -> dict[str, list[Demonstration]]:
-    """The episodes in the subfolders `train`, `val` and `test`, or else in `folder`, split.
-
-    A plain folder gives a tenth to validation and a tenth to test, by a hash of the files' names,
-    so that every seed and method meets the same ones.
-    """
-    if (folder / "train").is_dir():
-        if stray := _listed(folder):
-            raise DemonstrationError(f"{stray[0]}: move it into train, val or test")
-        files = {split: _files(folder / split) for split in SPLITS}
-    else:
-        found = _files(folder)
-        if len(found) < len(SPLITS):
-            raise DemonstrationError(
-                f"{folder}: needs at least 3 episodes, one each to train, validate and test;"
-                f" it has {len(found)}"
-            )
-        found.sort(key=lambda file: hashlib.sha256(bytes(Path(file.name))).digest())
-        held = max(1, round(_HELD_OUT * len(found)))
-        files = {"train": found[2 * held :], "val": found[held : 2 * held], "test": found[:held]}
+    """The episodes of a folder, split by `folders.split`."""
     return {
-        split: [read_episode(file, grid, cell_pixels, moves) for file in files[split]]
-        for split in SPLITS
+        split: [read_episode(file, grid, cell_pixels, moves) for file in files.values()]
+        for split, files in folders.split(folders.episode_files(folder), folder).items()
     }
 
 
 def read_test_set(
     folder: Path, grid: tuple[int, int], cell_pixels: int, moves: int
 ) -> list[Demonstration]:
-    """All episodes of a new folder, or of its subfolder `test` if it has one."""
-    chosen = folder / "test" if (folder / "test").is_dir() else folder
-    return [read_episode(file, grid, cell_pixels, moves) for file in _files(chosen)]
+    """All episodes of a new folder, or those of its test split if it has one."""
+    files = folders.episode_files(folder)
+    tested = [file for name, file in files.items() if folders.split_of(name) == "test"]
+    return [read_episode(file, grid, cell_pixels, moves) for file in tested or files.values()]
+
+
+def footage_for(
+    source: Any, splits: Mapping[str, Sequence[Any]], size: tuple[int, int]
+) -> list[Footage]:
+    """Read a folder or a list of footage, whose pictures must be like those of `splits`."""
+    if isinstance(source, str | Path):
+        files = folders.episode_files(Path(source).expanduser())
+        found = [read_footage(file, size) for file in files.values()]
+    else:
+        found = []
+        for number, episode in enumerate(source):
+            with naming(name := f"footage {number}"):
+                found.append(Footage(Path(name), as_arrays(episode), size))
+    shapes = {each.shape for each in splits["train"]}
+    for odd in (each for each in found if each.shape not in shapes):
+        raise DemonstrationError(
+            f"{odd.file}: its pictures are {list(odd.shape)}, but those of the demonstrations are"
+            f" {list(min(shapes))}; footage needs the same height, width and channels"
+        )
+    unseen = (each for split in SPLITS[1:] for each in splits.get(split, ()))
+    held_out = {each.footage.digest for each in unseen if isinstance(each, Demonstration)}
+    if copies := [each.file for each in found if each.digest in held_out]:
+        warnings.warn(
+            f"{len(copies)} episodes of footage, such as {copies[0]}, are left out, because they"
+            " are also validation or test episodes",
+            stacklevel=1,
+        )
+    return [each for each in found if each.digest not in held_out]
+
+
+def evaluation_chunks(splits: Mapping[str, Sequence[Any]]) -> tuple[list[Chunk], list[Chunk]]:
+    """The batches of validation and of the test, which also takes the first training episodes."""
+    kept = {**splits, "train": splits.get("train", [])[:EVALUATED_TRAINING_LEVELS]}
+    train, val, test = (chunks(each, kept.get(each, []), _CHUNK_DEMONSTRATIONS) for each in SPLITS)
+    return val, test + train
 
 
 def moves_in(demonstrations: Sequence[Demonstration]) -> int:
@@ -60,26 +128,36 @@ def moves_in(demonstrations: Sequence[Demonstration]) -> int:
     return 8 if any(np.diff(each.path, axis=0).all(axis=1).any() for each in demonstrations) else 4
 
 
+def channels_in(demonstrations: Sequence[Demonstration], wanted: int | None = None) -> int:
+    """The channels of a picture, which must be the same in all, and `wanted` if that is given."""
+    channels = wanted or demonstrations[0].shape[2]
+    for odd in (each for each in demonstrations if each.shape[2] != channels):
+        other = "the run takes" if wanted else f"{demonstrations[0].file} has"
+        raise DemonstrationError(
+            f"{odd.file}: its pictures have {odd.shape[2]} channels, but {other} {channels}"
+        )
+    return channels
+
+
 def export_demonstrations(folder: str | Path, splits: LevelSplits) -> None:
     """Write the levels' trajectories under `folder`, as `data.path` reads them, with no loss."""
-    for split in SPLITS:
-        for number, each in enumerate(getattr(splits, split)):
-            frames = [each.picture(step) for step in range(each.steps + 1)]
-            file = Path(folder, split, f"{number:07}.npz")
-            write_episode(file, np.stack(frames), each.path, each.picture(-1))
+    levels = {
+        Path(folder, split, f"{number:07}.npz"): each
+        for split in SPLITS
+        for number, each in enumerate(getattr(splits, split))
+    }
+    for taken in filter(Path.exists, levels):
+        raise FileExistsError(f"{taken} exists; export into a new folder")
+    for file, each in levels.items():
+        frames = [each.picture(step) for step in range(each.steps + 1)]
+        write_episode(file, np.stack(frames), each.path, each.picture(-1))
 
 
-def _listed(folder: Path) -> list[Path]:
-    """Hidden files are left out: macOS puts a `._` file beside each one that it copies."""
-    found = (file for file in folder.iterdir() if file.suffix.lower() == ".npz")
-    return sorted(file for file in found if not file.name.startswith("."))
-
-
-def _files(folder: Path) -> list[Path]:
-    try:
-        files = _listed(folder)
-    except OSError as error:
-        raise DemonstrationError(f"{folder}: {error.strerror}") from None
-    if not files:
-        raise DemonstrationError(f"{folder}: empty of episodes; it holds no .npz file")
-    return files
+def _from_memory(given: Any, layout: Grid) -> dict[str, list[Demonstration]]:
+    groups: Iterable[Any] = given.items() if isinstance(given, Mapping) else [("", given)]
+    found = {}
+    for group, episodes in groups:
+        for number, episode in enumerate(episodes):
+            with naming(name := Path(group, f"episode {number}")):
+                found[name.as_posix()] = layout.demonstration(name, as_arrays(episode))
+    return {each: list(part.values()) for each, part in folders.split(found, "episodes").items()}

@@ -1,7 +1,7 @@
 """Trajectories as training samples, drawn or read when they are asked for."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -26,6 +26,42 @@ class Batch(NamedTuple):
     position: Tensor
     goal: Tensor
     expert: Tensor
+
+    def with_horizon(self, horizon: int | None) -> "Batch":
+        """The expert's cells cut to `horizon`, or padded to it by waiting on the goal."""
+        steps = self.expert.shape[1]
+        if horizon is None or horizon <= steps:
+            return self._replace(expert=self.expert[:, :horizon])
+        if (self.expert[:, -1] != self.goal).any():
+            raise ValueError(
+                f"the policy plans {horizon} cells, but the batch holds only {steps} of the"
+                f" expert's; build the data with horizon={horizon}"
+            )
+        waiting = self.goal[:, None].expand(-1, horizon - steps, -1)
+        return self._replace(expert=torch.cat([self.expert, waiting], dim=1))
+
+
+def as_batch(given: Any, fields: int = 4) -> Batch:
+    """A `Batch` from a dict or a sequence of its first `fields`, as a user's DataLoader gives it."""
+    names = Batch._fields[:fields]
+    parts = [given.get(name) for name in names] if isinstance(given, Mapping) else given
+    if not isinstance(parts, Sequence) or sum(map(torch.is_tensor, parts[:fields])) < fields:
+        raise ValueError(f"a batch is a dict or a tuple of the tensors {', '.join(names)}")
+    frames, position, goal, expert = [*parts[:fields], parts[1].unsqueeze(-2)][:4]
+    if frames.dtype not in (torch.uint8, torch.bool) or frames.ndim != 4:
+        raise ValueError(
+            "frames must be [B, 2C, height, width], and uint8 from 0 to 255 or bool;"
+            f" got {frames.dtype} {list(frames.shape)}"
+        )
+    for name, cells, axes in zip(names[1:], (position, goal, expert), (2, 2, 3), strict=False):
+        fits = cells.ndim == axes and (len(cells), cells.shape[-1]) == (len(frames), 2)
+        if cells.is_floating_point() or not fits:
+            raise ValueError(
+                f"{name} must be integers [B, {'T, ' * (axes - 2)}2],"
+                f" got {cells.dtype} {list(cells.shape)}"
+            )
+    frames = frames.byte() * 255 if frames.dtype == torch.bool else frames
+    return Batch(frames, position.long(), goal.long(), expert.long())
 
 
 class ExpertSamples(Dataset[Batch]):

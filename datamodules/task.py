@@ -1,14 +1,14 @@
 """The DataModule that all methods build on: samples to train on, and batches to evaluate."""
 
-import signal
 from collections.abc import Sequence
-from typing import Any, cast
+from typing import Any
 
 import torch
 from pytorch_lightning import LightningDataModule
-from torch.utils.data import DataLoader, Dataset
+from torch.utils.data import DataLoader
 
-from wayfox.datamodules.batching import Chunk, ShuffledBatches, dealt
+from wayfox.datamodules.batching import Chunk, Share, ShuffledBatches, dealt
+from wayfox.rollouts.children import obey_only_the_parent, signals_held
 
 EVALUATED_TRAINING_LEVELS = JUDGED_TRAINING_LEVELS = 1000
 """The final evaluation takes at most this many of the training levels."""
@@ -48,13 +48,13 @@ class TaskData(LightningDataModule):
         batches = ShuffledBatches(
             len(self.samples), self.batch_size, self.seed, self._place(), accumulated, self._done
         )
-        return DataLoader(
+        return _Loader(
             self.samples,
             batch_size=None,
             sampler=batches,
             num_workers=self.workers,
             persistent_workers=self.workers > 0,
-            worker_init_fn=_leave_ctrl_c_to_the_trainer,
+            worker_init_fn=obey_only_the_parent,
             generator=torch.Generator(),  # Or each epoch would draw from the global one.
         )
 
@@ -66,9 +66,13 @@ class TaskData(LightningDataModule):
         """This process's chunks of the final evaluation."""
         return self._chunk_loader(self.test)
 
+    def predict_dataloader(self) -> DataLoader[Chunk]:
+        """This process's chunks of the test set."""
+        return self._chunk_loader([chunk for chunk in self.test if chunk.split == "test"])
+
     def _chunk_loader(self, whole: Sequence[Chunk]) -> DataLoader[Chunk]:
-        mine = cast(Dataset[Chunk], dealt(whole, *self._place()))
-        return DataLoader(mine, batch_size=None, generator=torch.Generator())
+        mine: Any = dealt(whole, *self._place())
+        return DataLoader(mine, None, sampler=Share(range(len(mine))), generator=torch.Generator())
 
     def _place(self) -> tuple[int, int]:
         return (self.trainer.global_rank, self.trainer.world_size) if self.trainer else (0, 1)
@@ -78,5 +82,7 @@ class TaskData(LightningDataModule):
         return max(self.first_step, self.trainer.global_step if self.trainer else 0)
 
 
-def _leave_ctrl_c_to_the_trainer(worker: int) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+class _Loader(DataLoader[Any]):
+    def __iter__(self) -> Any:
+        with signals_held():
+            return super().__iter__()

@@ -8,7 +8,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 
-class Demonstrated(Protocol):
+class Filmed(Protocol):
+    """The L pictures of an episode, with or without an expert."""
+
+    def __len__(self) -> int: ...
+
+    @property
+    def has_previous(self) -> bool:
+        """Whether the picture at step -1 is known. If it is not, the first stands in for it."""
+
+    def pictures(self, first: int, last: int) -> NDArray[np.uint8]:
+        """`[last - first, C, height, width]`. `first` may be -1, and `last` is at most L."""
+
+
+class Demonstrated(Filmed, Protocol):
     """What an expert saw and did."""
 
     @property

@@ -1,4 +1,4 @@
-"""Why a level or a demonstration cannot be used. The commands catch these before torch loads."""
+"""Why a level, a demonstration or an environment cannot be used. These need no torch."""
 
 
 class LevelError(ValueError):
@@ -7,3 +7,7 @@ class LevelError(ValueError):
 
 class DemonstrationError(ValueError):
     """A folder or file of demonstrations cannot be used. The message names it and the cause."""
+
+
+class EnvError(ValueError):
+    """An environment broke Gymnasium's contract. The message names it, the step and the cause."""

@@ -1,4 +1,5 @@
 # NAP or the baseline on LavaCrossing S11N5, played in the environment of lava_crossing.py
+experiment: nap # the world stands still, so there is no motion to forecast
 env:
   id: examples.lava_crossing:LavaCrossing-v0
 data:

@@ -12,7 +12,7 @@ from wayfox.conf.schema import SweepConfig
 from wayfox.conf.sweep_file import SWEEPS, load_sweep
 from wayfox.conf.usage import file_list, usage
 from wayfox.envs import LevelError
-from wayfox.envs.errors import DemonstrationError
+from wayfox.envs.errors import DemonstrationError, EnvError
 from wayfox.experiments.errors import Interrupted, RunError
 from wayfox.experiments.runs.folder import DISK_FAULTS, check_free
 
@@ -33,9 +33,9 @@ def _command(help_text: Callable[[str], str]) -> Callable[[Command], Callable[..
                 return 0
             try:
                 return command(arguments)
-            except (ConfigError, LevelError, DemonstrationError, RunError) as error:
+            except (ConfigError, LevelError, DemonstrationError, EnvError, RunError) as error:
                 print(f"error: {error}", file=sys.stderr)
-                return FAILED if isinstance(error, RunError) else BAD_INPUT
+                return FAILED if isinstance(error, RunError | EnvError) else BAD_INPUT
             except OSError as error:
                 if error.errno not in DISK_FAULTS:
                     raise

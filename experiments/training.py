@@ -22,6 +22,7 @@ from wayfox.experiments.runs import checkpoints
 from wayfox.experiments.runs import folder as run_folder
 from wayfox.experiments.runs.results import Finished, read_results, write_episodes, write_results
 from wayfox.experiments.runs.resuming import resumed
+from wayfox.experiments.runs.splits import check_unchanged
 from wayfox.experiments.tasks import task_of
 
 
@@ -59,6 +60,9 @@ def _fit(recipe: Recipe, run: Run) -> Finished | None:
     config, last, stop, logs = run.config, run.last, StopRequest(), Logs(run)
     task = task_of(config)
     data = recipe.data(task, trains=True)
+    run.record = task.record
+    if config.resume:
+        check_unchanged(config.resume, task.record)
     torch.manual_seed(config.seed)
     module = recipe.module(task, trains=True)
     if not any(weight.requires_grad for weight in module.parameters()):
@@ -67,6 +71,8 @@ def _fit(recipe: Recipe, run: Run) -> Finished | None:
     if last is not None:
         last.fill(module.model)
         data.first_step = last.step
+    elif config.init is not None:
+        recipe.start_from(checkpoints.of_run(config.init, key="init"), module)
     saving = Saving(run, logs, stop, recipe.ranked)
     callbacks = [run, logs, saving, stop, SeedEachBatch(config.seed), StopOnNaN()]
     trainer = build_trainer(config.trainer, callbacks)

@@ -1,9 +1,24 @@
 """One LightningModule for each method."""
 
 from wayfox.lightning_modules.baseline import BaselineModule
+from wayfox.lightning_modules.imitation import Imitation
+from wayfox.lightning_modules.method import Method
 from wayfox.lightning_modules.nap import NapModule
 from wayfox.lightning_modules.optimization import Optimization
-from wayfox.lightning_modules.ppo import PpoModule
+from wayfox.lightning_modules.ppo import PpoModule, PpoSettings
 from wayfox.lightning_modules.rnet import RNetModule
+from wayfox.lightning_modules.shaping import Shaping
+from wayfox.lightning_modules.sprl import SprlModule
 
-__all__ = ["BaselineModule", "NapModule", "Optimization", "PpoModule", "RNetModule"]
+__all__ = [
+    "BaselineModule",
+    "Imitation",
+    "Method",
+    "NapModule",
+    "Optimization",
+    "PpoModule",
+    "PpoSettings",
+    "RNetModule",
+    "Shaping",
+    "SprlModule",
+]

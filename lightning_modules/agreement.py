@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from statistics import fmean
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -11,7 +13,8 @@ from wayfox.datamodules.samples import Batch, ExpertSamples
 from wayfox.envs.demonstrated import Demonstrated
 from wayfox.networks.policies import PlanningPolicy, Policy, first_action
 
-_BATCH = 32
+_BATCH, _BATCH_VALUES = 32, 2**25
+"""Large pictures go in smaller batches, to bound memory."""
 
 
 @dataclass(frozen=True)
@@ -22,28 +25,37 @@ class Agreement:
         first_moves: for each step, whether the policy's first move is the expert's.
         overlaps: for each step, the share of the expert's later cells that the plan has too; none
             for a policy that does not plan.
+        actions: for each step, the policy's action.
     """
 
     first_moves: list[bool]
     overlaps: list[float]
+    actions: Sequence[int] = ()
 
 
 def agreement(policy: Policy, shown: Demonstrated, device: torch.device) -> Agreement:
     """Compare the policy with the expert at each step of `shown`."""
     samples = ExpertSamples([shown], policy.horizon if isinstance(policy, PlanningPolicy) else 2)
-    first_moves, overlaps = [], []
-    for indices in torch.arange(len(samples)).split(_BATCH):
-        batch = Batch(*(part.to(device) for part in samples[indices.tolist()]))
-        if isinstance(policy, PlanningPolicy):
-            cells = policy.plan(batch.frames, batch.position, batch.goal)[0].cells
-            overlaps += overlap(
-                cells, batch.expert, batch.goal, policy.horizon is not None
-            ).tolist()
-            action = first_action(cells)
-        else:
-            action = policy(batch.frames, batch.position, batch.goal)
-        first_moves += (action == first_action(batch.expert)).tolist()
-    return Agreement(first_moves, overlaps)
+    size = min(_BATCH, _BATCH_VALUES // shown.frames(0).size + 1)
+    batches = (samples[indices.tolist()] for indices in torch.arange(len(samples)).split(size))
+    steps = [s for b in batches for s in step_agreements(policy, Batch(*(p.to(device) for p in b)))]
+    parts = zip(*((each.first_moves, each.overlaps, each.actions) for each in steps), strict=True)
+    return Agreement(*(list(chain(*part)) for part in parts))
+
+
+def step_agreements(policy: Policy, batch: Batch) -> list[Agreement]:
+    """An `Agreement` of one step for each sample."""
+    overlaps: list[Any] = [[]] * len(batch.frames)
+    if isinstance(policy, PlanningPolicy):
+        batch = batch.with_horizon(policy.horizon)
+        cells = policy.plan(batch.frames, batch.position, batch.goal)[0].cells
+        timed = policy.horizon is not None
+        overlaps = overlap(cells, batch.expert, batch.goal, timed)[:, None].tolist()
+        actions = first_action(cells)
+    else:
+        actions = policy(batch.frames, batch.position, batch.goal)
+    hits = actions == first_action(batch.expert)
+    return list(map(Agreement, hits[:, None].tolist(), overlaps, actions[:, None].tolist()))
 
 
 def overlap(cells: Tensor, expert: Tensor, goal: Tensor, timed: bool) -> Tensor:

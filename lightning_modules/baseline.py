@@ -3,7 +3,7 @@
 from torch import Tensor
 from torch.nn import functional
 
-from wayfox.datamodules.samples import Batch
+from wayfox.datamodules.samples import Batch, as_batch
 from wayfox.lightning_modules.imitation import Imitation
 from wayfox.networks import ReactivePolicy
 from wayfox.networks.policies import first_action
@@ -16,6 +16,7 @@ class BaselineModule(Imitation):
 
     def training_step(self, batch: Batch) -> Tensor:
         """Cross-entropy on the expert's action."""
+        batch = as_batch(batch)
         logits = self.model.logits(batch.frames, batch.position, batch.goal)
         action = first_action(batch.expert)
         loss = functional.cross_entropy(logits, action)

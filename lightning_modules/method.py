@@ -1,13 +1,17 @@
 """What all methods share: evaluation that gives one answer on any number of processes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import count
 from typing import Any, TypeVar
 
 import torch
 from pytorch_lightning import LightningModule
+from pytorch_lightning.utilities import CombinedLoader
 from torch import distributed, nn
+from torch.utils.data import DistributedSampler
 
 from wayfox.datamodules.batching import Chunk
+from wayfox.lightning_modules.hyperparameters import saving_arguments
 from wayfox.lightning_modules.metric_names import metric
 from wayfox.rollouts import Player
 
@@ -16,6 +20,8 @@ Part = TypeVar("Part")
 
 class Method(LightningModule):
     """Evaluates item by item, then scores the outcomes of all processes together, in order.
+
+    A subclass's constructor arguments are saved as its hyper-parameters, in plain types.
 
     Attributes:
         model: the network or policy that a run is for.
@@ -26,16 +32,26 @@ class Method(LightningModule):
 
     model: nn.Module
 
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if "__init__" in vars(cls):
+            cls.__init__ = saving_arguments(cls.__init__)  # type: ignore[method-assign]
+
     def __init__(self, player: Player | None = None) -> None:
         super().__init__()
         self.player = player or Player()
         self.results: dict[str, dict[str, Any]] = {}
         self.outcomes: dict[tuple[str, type], list[Any]] = {}
         self._pending: list[tuple[str, int, Any]] = []
+        self._places: dict[str, Iterator[int]] = {}
 
     def evaluate_batch(self, items: dict[int, Any]) -> Sequence[Any]:
         """One outcome for each of a chunk's items."""
         raise NotImplementedError
+
+    def evaluate_samples(self, batch: Any) -> Sequence[Any]:
+        """One outcome for each sample of a batch from a user's own DataLoader."""
+        raise ValueError(f"{type(self).__name__} is evaluated only on a Wayfox DataModule")
 
     def score(self, verdicts: list[Any]) -> dict[str, Any]:
         """The figures for all of a split's outcomes of one class."""
@@ -45,21 +61,38 @@ class Method(LightningModule):
         """What `results.json` holds besides the splits' figures."""
         return {}
 
-    def validation_step(self, chunk: Chunk) -> None:
-        """Evaluate a chunk."""
-        if not chunk.items:
+    def validation_step(self, chunk: Any, batch_idx: int = 0, dataloader_idx: int = 0) -> None:
+        """Evaluate a `Chunk`, or a batch of samples."""
+        if isinstance(chunk, Chunk):
+            pairs = zip(chunk.items, self.predict_step(chunk), strict=True)
+            self._pending += [(chunk.split, index, outcome) for index, outcome in pairs]
             return
-        # Mixed precision is for training: a checkpoint must play the same however it is loaded.
-        with torch.autocast(self.device.type, enabled=False):
-            pairs = zip(chunk.items, self.judge(chunk.items), strict=True)
-        self._pending += [(chunk.split, index, outcome) for index, outcome in pairs]
+        testing = self.trainer.testing
+        split = ("test" if testing else "val") + f"_{dataloader_idx}" * bool(dataloader_idx)
+        loaders: Any = self.trainer.test_dataloaders if testing else self.trainer.val_dataloaders
+        loader = CombinedLoader(loaders).flattened[dataloader_idx]
+        places = self._places.setdefault(split, _places_in(getattr(loader, "sampler", None)))
+        with self._full_precision():
+            pairs = zip(self.evaluate_samples(chunk), places, strict=False)
+        self._pending += [(split, place, outcome) for outcome, place in pairs]
 
     test_step = validation_step
+
+    def predict_step(self, chunk: Any, batch_idx: int = 0, dataloader_idx: int = 0) -> Any:
+        """The outcome of each item of a `Chunk`, or `predict` on any other batch."""
+        with self._full_precision():
+            if not isinstance(chunk, Chunk):
+                return self.predict(chunk)
+            return self.judge(chunk.items) if chunk.items else []
+
+    def predict(self, batch: Any) -> Any:
+        """The output of `forward` for a batch from a user's own DataLoader."""
+        return self(batch)
 
     def on_validation_epoch_end(self) -> None:
         """Score and log each split that was evaluated."""
         found = [each for part in self.gathered(self._pending) for each in part]
-        self._pending, self.outcomes = [], {}
+        self._pending, self._places, self.outcomes = [], {}, {}
         found.sort(key=lambda each: (each[0], type(each[2]).__name__, each[1]))
         for split, _, outcome in found:
             self.outcomes.setdefault((split, type(outcome)), []).append(outcome)
@@ -67,7 +100,8 @@ class Method(LightningModule):
         for (split, _), outcomes in self.outcomes.items():
             figures = self.score(outcomes)
             self.results[split] |= figures
-            self.log_dict({f"{split}/{n}": v for n, v in figures.items() if metric(n).style != ","})
+            logged = {f"{split}/{n}": v for n, v in figures.items() if metric(n).style != ","}
+            self.log_dict(logged, sync_dist=True, reduce_fx="max")  # All processes have the same.
 
     on_test_epoch_end = on_validation_epoch_end
 
@@ -82,6 +116,10 @@ class Method(LightningModule):
             distributed.all_gather_object(parts, part)
         return parts
 
+    def _full_precision(self) -> torch.autocast:
+        """Mixed precision is for training: a checkpoint must act the same however it is loaded."""
+        return torch.autocast(self.device.type, enabled=False)
+
     def judge(self, items: dict[int, Any]) -> Sequence[Any]:
         """An earlier name of `evaluate_batch`. The steps call it, for subclasses that define it."""
         return self.evaluate_batch(items)
@@ -89,3 +127,10 @@ class Method(LightningModule):
     # Earlier names of `outcomes` and `player`.
     verdicts = property(lambda self: self.outcomes)
     arena = property(lambda self: self.player, lambda self, new: setattr(self, "player", new))
+
+
+def _places_in(sampler: Any) -> Iterator[int]:
+    """The places of this process's samples. They end before the repeats that pad its share."""
+    if isinstance(sampler, DistributedSampler):
+        return iter(range(sampler.rank, len(sampler.dataset), sampler.num_replicas))  # type: ignore[arg-type]
+    return count()

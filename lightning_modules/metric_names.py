@@ -30,6 +30,7 @@ _VAL, _BATCHES, _EPISODES = "Validation", "Training batches", "Training episodes
 METRICS = {
     "success": _share("episodes won", 1, _VAL, "wins {value:.1%} of {levels:,} levels"),
     "crash": _share("episodes that the environment ended without a win", -1),
+    "ended": _share("episodes that ended early, in a task that gave no sign of success", 0),
     "timeout": _share("episodes that reached the time limit", -1),
     "optimal": _share("episodes won in as few steps as the expert", 1, _VAL),
     "reward": Metric("the mean of the task's own reward over an episode", 1),
@@ -56,6 +57,11 @@ METRICS = {
     "batch_accuracy": _share("the batch's pairs that RNet gets right", 1, _BATCHES),
     "value_loss": Metric("the critic's squared error in that last batch", -1),
     "entropy": Metric("the policy's entropy in that last batch"),
+    "approx_kl": Metric("the approximate KL divergence that an update moved the policy by"),
+    "clip_fraction": _share(
+        "steps whose probability ratio was clipped in an update's last pass", 0
+    ),
+    "explained_variance": Metric("the share of the returns' variance that the critic predicted", 1),
     "cost": Metric("the mean k-shortest-path cost of a step", -1, panel="Cost and RNet"),
     "lam": Metric("the weight of that cost"),
     "rnet_accuracy": _share("new pairs that RNet got right before training", 1, "Cost and RNet"),

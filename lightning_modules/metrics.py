@@ -43,4 +43,6 @@ def outcome_shares(episodes: Sequence[Episode]) -> dict[str, float]:
     shares = {name: value.item() for name, value in metric.compute().items()}
     if episodes[0].shortest is None:
         del shares["optimal"]
+    if ended := sum(each.outcome == "ended" for each in episodes):
+        shares["ended"] = ended / len(episodes)
     return shares

@@ -1,16 +1,19 @@
 """NAP: imitate the expert's whole plan, through the solver."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from torch import Tensor
 
-from wayfox.datamodules.samples import Batch
-from wayfox.lightning_modules.imitation import Imitation
+from wayfox.datamodules.samples import Batch, as_batch
+from wayfox.lightning_modules.imitation import DEFAULT_OPTIMIZATION, Imitation
 from wayfox.lightning_modules.optimization import Optimization
 from wayfox.networks import PlanningPolicy
 from wayfox.networks.policies import first_action
-from wayfox.solvers import Plan
+from wayfox.solvers import Plan, hamming_loss
+
+_DEFAULT_LOSS = partial(hamming_loss, lam=5.0, margin=0.2)
 
 
 class NapModule(Imitation):
@@ -19,8 +22,8 @@ class NapModule(Imitation):
     Args:
         model: what to train.
         loss: called as `loss(costs, expert, start, **keywords)`, with the keywords of
-            `PlanningPolicy.costs`; `hamming_loss` with its `lam` and `margin` bound is one. The
-            margin lives there, so acting never sees it.
+            `PlanningPolicy.costs`; by default it is `hamming_loss` with `lam=5`. The
+            margin is part of the loss, so it has no effect on acting.
         optimization: the optimiser's settings.
         playing: `make_env`, `no_reward` and `picture`, as for `Imitation`.
     """
@@ -30,8 +33,8 @@ class NapModule(Imitation):
     def __init__(
         self,
         model: PlanningPolicy,
-        loss: Callable[..., tuple[Tensor, Plan]],
-        optimization: Optimization,
+        loss: Callable[..., tuple[Tensor, Plan]] = _DEFAULT_LOSS,
+        optimization: Optimization = DEFAULT_OPTIMIZATION,
         **playing: Any,
     ) -> None:
         super().__init__(model, optimization, **playing)
@@ -39,6 +42,7 @@ class NapModule(Imitation):
 
     def training_step(self, batch: Batch) -> Tensor:
         """The loss between the cheapest path on the predicted costs and the expert's."""
+        batch = as_batch(batch).with_horizon(self.model.horizon)
         costs, ending = self.model.costs(batch.frames, batch.goal)
         loss, plan = self.loss(costs, batch.expert, batch.position, **ending)
         agrees = first_action(plan.cells) == first_action(batch.expert)

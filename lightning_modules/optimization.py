@@ -2,10 +2,13 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from pytorch_lightning import LightningModule
 from pytorch_lightning.utilities.types import OptimizerLRScheduler
+
+from wayfox.networks.arguments import rebuildable
 
 _WARM_UP, _FINAL_RATE = 0.15, 0.001
 
@@ -13,6 +16,7 @@ _BETAS = (0.9, 0.95)
 """With Adam's usual 0.999, the large early gradients stall the later steps for a whole run."""
 
 
+@rebuildable
 @dataclass(frozen=True)
 class Optimization:
     """AdamW's peak rate and weight decay, and the schedule's length, or None for the run's."""
@@ -22,17 +26,21 @@ class Optimization:
     schedule_steps: int | None = None
 
     def configure(self, module: LightningModule) -> OptimizerLRScheduler:
-        """AdamW on the module's weights, under `rate_factor`."""
-        steps = self.schedule_steps or max(1, int(module.trainer.estimated_stepping_batches))
-        # Lightning cannot clip the gradients of a fused optimiser under mixed precision.
+        """AdamW on the module's weights, under `rate_factor`. An endless run keeps the peak."""
+        trainer = module.trainer
+        is_endless = trainer.max_steps == -1 and trainer.max_epochs in (None, -1)
+        steps = self.schedule_steps or (0 if is_endless else trainer.estimated_stepping_batches)
         optimizer = torch.optim.AdamW(
             module.parameters(),
             self.lr,
             _BETAS,
             weight_decay=self.weight_decay,
-            fused=not module.trainer.gradient_clip_val,
+            fused=not trainer.gradient_clip_val,  # Lightning cannot unscale and clip for it.
         )
-        schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda i: rate_factor(i, steps))
+        factor = partial(rate_factor, steps=int(steps)) if 0 < steps < math.inf else None
+        schedule = torch.optim.lr_scheduler.LambdaLR(
+            optimizer, lambda i: factor(i) if factor else 1
+        )
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 
 

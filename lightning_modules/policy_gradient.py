@@ -48,3 +48,23 @@ def clipped_loss(log_ratio: Tensor, advantage: Tensor, clip: float) -> Tensor:
     return -torch.minimum(
         ratio * standardised, ratio.clamp(1 - clip, 1 + clip) * standardised
     ).mean()
+
+
+@torch.no_grad()
+def diagnostics(
+    log_ratio: Tensor, clip: float, values: Tensor, returns: Tensor
+) -> dict[str, Tensor]:
+    """How far an update moved the policy, and how well the critic had predicted the returns.
+
+    Args:
+        log_ratio: `[M]`, as for `clipped_loss`, over all minibatches of the update's last pass.
+        clip: as for `clipped_loss`.
+        values: `[B]`, the critic's before the update, of the states that have those `returns`.
+    """
+    change, spread = log_ratio.expm1(), returns.var()
+    return {
+        "approx_kl": (change - log_ratio).mean(),
+        "clip_fraction": (change.abs() > clip).float().mean(),
+        # Returns that are all equal leave nothing to explain.
+        "explained_variance": torch.where(spread > 0, 1 - (returns - values).var() / spread, 0),
+    }

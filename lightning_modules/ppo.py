@@ -1,4 +1,4 @@
-"""PPO, and with a `StreamingCost` in its shaping, SPRL."""
+"""Proximal policy optimisation. With a `StreamingCost` in its shaping, it is SPRL."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -11,18 +11,21 @@ from pytorch_lightning.core.optimizer import LightningOptimizer
 from torch import Tensor
 from torch.nn import functional
 
+from wayfox.datamodules import RolloutData
 from wayfox.lightning_modules.method import Method
 from wayfox.lightning_modules.metrics import outcome_shares
 from wayfox.lightning_modules.optimization import Optimization, rate_factor
-from wayfox.lightning_modules.policy_gradient import advantages, clipped_loss
+from wayfox.lightning_modules.policy_gradient import advantages, clipped_loss, diagnostics
 from wayfox.lightning_modules.shaping import Shaping
 from wayfox.networks.actor_critic import ActorCritic
+from wayfox.networks.arguments import rebuildable
 from wayfox.networks.observations import States, as_tensors
 from wayfox.rollouts.collecting import Collector, Rollout
-from wayfox.rollouts.episodes import Env, Episode, Player, as_start
+from wayfox.rollouts.episodes import Env, Episode, Player, as_start, without_guessed_crashes
 from wayfox.rollouts.tally import Tally
 
 
+@rebuildable
 @dataclass(frozen=True)
 class PpoSettings:
     """PPO's settings. `docs/sprl.md` explains them, as the keys under `ppo`."""
@@ -40,15 +43,19 @@ class PpoSettings:
     asynchronous: bool = False
 
 
+_DEFAULT_SETTINGS = PpoSettings(epochs=4, gamma=0.95, gae_lambda=0.8)
+DEFAULT_OPTIMIZATION = Optimization(lr=0.008)
+
+
 class PpoModule(Method):
     """One step of the Trainer is one rollout and all its minibatches.
 
     Args:
         model: the policy and its value function.
-        make_env: makes one environment.
-        settings: PPO's.
+        make_env: a Gymnasium id, or a function that makes one environment.
+        settings: PPO's; by default those of `experiment=ppo`.
         optimization: Adam's. The rate is constant unless `schedule_steps` is given.
-        shaping: what the policy is paid.
+        shaping: what the policy is paid; by default the task's reward.
         seed: with the rank and the step, seeds the environments and all draws.
         no_reward: the reward that counts as none.
     """
@@ -58,26 +65,41 @@ class PpoModule(Method):
     def __init__(
         self,
         model: ActorCritic,
-        make_env: Callable[..., Env],
-        settings: PpoSettings,
-        optimization: Optimization,
-        shaping: Shaping,
+        make_env: Callable[..., Env] | str,
+        settings: PpoSettings = _DEFAULT_SETTINGS,
+        optimization: Optimization = DEFAULT_OPTIMIZATION,
+        shaping: Shaping | None = None,
         seed: int = 0,
         no_reward: float = 0.0,
     ) -> None:
         super().__init__(Player(make_env, no_reward))
-        self.automatic_optimization = False
-        self.model, self.make_env, self.settings = model, make_env, settings
-        self.optimization, self.shaping, self.seed = optimization, shaping, seed
+        self.automatic_optimization, shaping = False, shaping or Shaping()
+        self.model, self.make_env = model, cast(Callable[..., Env], self.player.make_env)
+        self.settings, self.optimization = settings, optimization
+        self.shaping, self.seed = shaping, seed
         # RNet is no submodule: it keeps its own gradients in step between the processes.
         self.rnet = shaping.charger.rnet if shaping.charger else None
+        if self.rnet is not None:
+            self.rnet.attach(model.observation_space)
         self.tally = Tally()
         self.collector: Collector | None = None
 
+    def forward(self, observations: Any) -> Tensor:
+        """The most likely action for each of a batch of observations, as arrays or tensors."""
+        states = [torch.as_tensor(part) for part in self.model.layout.arrays(observations)]
+        parts = [(p.float() if p.is_floating_point() else p).to(self.device) for p in states]
+        actions = self.model.for_environment(self.model.most_likely(parts))
+        return torch.from_numpy(actions).to(self.device)
+
+    def train_dataloader(self) -> Any:
+        """So that `trainer.fit(module)` needs no data. With `RolloutData` it also validates."""
+        return RolloutData(0, 0).train_dataloader()
+
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        """AdamW."""
+        """AdamW. Lightning leaves the gradients of a fused one scaled, so 16-mixed gets none."""
         rate, decay = self.optimization.lr, self.optimization.weight_decay
-        return torch.optim.AdamW(self.parameters(), rate, eps=1e-5, weight_decay=decay, fused=True)
+        fused = getattr(self.trainer.precision_plugin, "scaler", None) is None
+        return torch.optim.AdamW(self.parameters(), rate, eps=1e-5, weight_decay=decay, fused=fused)
 
     def on_train_start(self) -> None:
         """Start the environments."""
@@ -106,20 +128,24 @@ class PpoModule(Method):
             for _ in range(settings.epochs)
             for batch in np.array_split(self._rng.permutation(rewards.size), settings.minibatches)
         ]
+        log_ratios = []
         for batch in batches:
             logs, entropy, values = self.model([part[batch] for part in states], actions[batch])
-            policy_loss = clipped_loss(logs - old_logs[batch], advantage[batch], settings.clip)
+            log_ratios.append(logs - old_logs[batch])
+            policy_loss = clipped_loss(log_ratios[-1], advantage[batch], settings.clip)
             value_loss = functional.mse_loss(values, returns[batch])
             loss = (
                 policy_loss + settings.value_weight * value_loss - settings.entropy * entropy.mean()
             )
             self._descend(loss, counted=batch is batches[-1])
         learning = {"loss": loss, "value_loss": value_loss, "entropy": entropy.mean()}
+        last_pass = torch.cat(log_ratios[-settings.minibatches :])
+        learning |= diagnostics(last_pass, settings.clip, old_values, returns)
         self._note(rollout, cost, {name: value.item() for name, value in learning.items()})
 
     def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
         """Clip the gradient, which by now is unscaled, and set the rate."""
-        torch.nn.utils.clip_grad_norm_(self.parameters(), self.settings.max_grad_norm, foreach=True)
+        torch.nn.utils.clip_grad_norm_(self.parameters(), self.settings.max_grad_norm)
         if steps := self.optimization.schedule_steps:
             rate = self.optimization.lr * rate_factor(self.global_step, steps)
             optimizer.param_groups[0]["lr"] = rate
@@ -136,6 +162,7 @@ class PpoModule(Method):
 
     def score(self, verdicts: list[Episode]) -> dict[str, Any]:
         """The outcomes' shares, and the mean of the task's own reward."""
+        verdicts[:] = without_guessed_crashes(verdicts)  # In place, for `outcomes`.
         return {**outcome_shares(verdicts), "reward": fmean(each.reward for each in verdicts)}
 
     def further_results(self) -> dict[str, Any]:
@@ -200,9 +227,9 @@ class PpoModule(Method):
         if self.rnet is not None and self.rnet.accuracy is not None:
             figures["rnet_accuracy"] = self.rnet.accuracy
 
-        # `self.log` would repeat a figure's last value at the steps that have none.
         named = {f"train/{name}": value for name, value in figures.items()}
-        self.trainer.progress_bar_metrics.update(named)
+        self.log_dict(named, logger=False, batch_size=1)  # For callbacks to monitor.
+        # Through `self.log`, a logger would get a figure's last value at the steps that have none.
         if self.global_step % self.trainer.log_every_n_steps == 0:  # type: ignore[attr-defined]
             for logger in self.loggers:
                 logger.log_metrics(

@@ -16,6 +16,8 @@ from wayfox.lightning_modules.optimization import Optimization
 from wayfox.reachability import rnet_loss
 from wayfox.reachability.triplets import accuracy, triplet_logits
 
+_DEFAULT_OPTIMIZATION = Optimization(lr=0.005, weight_decay=0.05)
+
 
 class RNetModule(Method):
     """Trains a reachability network on triplets of pictures.
@@ -27,7 +29,10 @@ class RNetModule(Method):
     """
 
     def __init__(
-        self, model: nn.Module, optimization: Optimization, smoothing: float = 0.0
+        self,
+        model: nn.Module,
+        optimization: Optimization = _DEFAULT_OPTIMIZATION,
+        smoothing: float = 0.0,
     ) -> None:
         super().__init__()
         self.model, self.optimization, self.smoothing = model, optimization, smoothing
@@ -38,6 +43,11 @@ class RNetModule(Method):
 
     def forward(self, pictures: Tensor) -> Tensor:
         """`[3, B, 3, 8H, 8W]` uint8 triplets to `[2, B]` logits, for positives and negatives."""
+        if pictures.dtype != torch.uint8 or pictures.ndim != 5 or len(pictures) != 3:
+            raise ValueError(
+                "triplets must be uint8 [3, B, 3, height, width]: the anchors, the positives and the"
+                f" negatives; got {pictures.dtype} {list(pictures.shape)}"
+            )
         return triplet_logits(self.model, pictures.flatten(0, 1) / 255)
 
     def training_step(self, pictures: Tensor) -> Tensor:
@@ -55,6 +65,10 @@ class RNetModule(Method):
             else np.empty((2, 0), np.float32)
             for each in items.values()
         ]
+
+    def evaluate_samples(self, batch: Tensor) -> Sequence[NDArray[np.float32]]:
+        """`[2, 1]` logits for each triplet."""
+        return list(self(batch).float().cpu().numpy().T[:, :, None])
 
     def score(self, verdicts: list[NDArray[np.float32]]) -> dict[str, Any]:
         """Accuracy and AUROC over all pairs, and the share of triplets with both pairs right."""

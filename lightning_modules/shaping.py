@@ -6,10 +6,12 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from wayfox.networks.arguments import rebuildable
 from wayfox.reachability.streaming import StreamingCost
 from wayfox.rollouts.collecting import Rollout
 
 
+@rebuildable
 @dataclass
 class Shaping:
     """`reward + lam·(bonus - cost) - step_penalty + count_bonus / √visits`.

@@ -1,6 +1,35 @@
 """Plain `nn.Module`s: networks that give costs, and the policies around them."""
 
-from wayfox.networks.advection import Advection
-from wayfox.networks.policies import PlanningPolicy, ReactivePolicy
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-__all__ = ["Advection", "PlanningPolicy", "ReactivePolicy"]
+from wayfox.networks.action_head import AdvectionActions
+from wayfox.networks.actor_critic import ActorCritic
+from wayfox.networks.advection import Advection
+from wayfox.networks.conv import ConvCosts
+from wayfox.networks.encoder import Encoder
+from wayfox.networks.policies import PlanningPolicy, ReactivePolicy
+from wayfox.networks.rnet import TileRNet
+
+if TYPE_CHECKING:
+    from wayfox.networks.resnet import ResNetActions, ResNetCosts
+
+__all__ = [
+    "ActorCritic",
+    "Advection",
+    "AdvectionActions",
+    "ConvCosts",
+    "Encoder",
+    "PlanningPolicy",
+    "ReactivePolicy",
+    "ResNetActions",
+    "ResNetCosts",
+    "TileRNet",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """The ResNets are imported on first use, since torchvision takes seconds to load."""
+    if name not in ("ResNetActions", "ResNetCosts"):
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.resnet"), name)

@@ -10,20 +10,22 @@ from gymnasium import Space, spaces
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from wayfox.networks.arguments import rebuildable
 from wayfox.networks.encoder import feature_count, orthogonal
 from wayfox.networks.observations import Layout, States, as_tensors
 
 
+@rebuildable
 class ActorCritic(nn.Module):
     """Two separate tanh networks on one encoder's features.
 
-    Discrete actions are categorical. Continuous ones are Gaussian, with a learned spread that is
-    the same in every state.
+    Each discrete part of an action is categorical. A `Box` is Gaussian, with a learned spread that
+    is the same in every state; if it holds integers, the sample is rounded.
 
     Args:
         encoder: maps a tensor for each array of the observation to `[B, F]` features.
         observation_space: the environment's.
-        action_space: the environment's; `Discrete` or `Box`.
+        action_space: the environment's; `Discrete`, `MultiDiscrete`, `MultiBinary` or `Box`.
         hidden: the width of each network's two hidden layers.
     """
 
@@ -37,13 +39,10 @@ class ActorCritic(nn.Module):
         super().__init__()
         self.encoder, self.layout, self.space = encoder, Layout(observation_space), action_space
         self.log_std: nn.Parameter | None = None
-        if isinstance(action_space, spaces.Discrete):
-            outputs = int(action_space.n)
-        elif isinstance(action_space, spaces.Box):
-            outputs = math.prod(action_space.shape)
+        self.observation_space, self.choices = observation_space, _choices(action_space)
+        outputs = sum(self.choices) or math.prod(action_space.shape or ())
+        if not self.choices:
             self.log_std = nn.Parameter(torch.zeros(outputs))
-        else:
-            raise ValueError(f"actions must be Discrete or Box, got {action_space}")
         features = feature_count(encoder, observation_space)
         self.actor = _mlp(features, hidden, outputs, gain=0.01)
         # With sparse rewards, a critic that starts at random would steer the policy at random.
@@ -54,29 +53,62 @@ class ActorCritic(nn.Module):
         features = self.encoder(parts)
         outputs, values = self.actor(features).float(), self.critic(features).float()[:, 0]
         if self.log_std is None:
-            logs = outputs.log_softmax(dim=1)
-            return logs.gather(1, actions[:, None])[:, 0], -(logs.exp() * logs).sum(dim=1), values
+            logs = torch.cat([each.log_softmax(1) for each in outputs.split(self.choices, 1)], 1)
+            firsts = actions.new_tensor([0, *self.choices[:-1]]).cumsum(0)
+            taken = logs.gather(1, actions.reshape(len(actions), -1) + firsts)
+            return taken.sum(dim=1), -(logs.exp() * logs).sum(dim=1), values
         normal = torch.distributions.Normal(outputs, self.log_std.exp(), validate_args=False)
         return normal.log_prob(actions).sum(dim=1), normal.entropy().sum(dim=1), values
 
     @torch.no_grad()
     def sample(self, states: States, rng: np.random.Generator) -> NDArray[Any]:
-        """`[B]` indices or `[B, A]` unbounded vectors, drawn with `rng`."""
+        """`[B]` or `[B, A]` indices, or `[B, A]` unbounded vectors, drawn with `rng`."""
         device = next(self.parameters()).device
         outputs = self.actor(self.encoder(as_tensors(states, device))).float().cpu().numpy()
         if np.isnan(outputs).any():
             raise FloatingPointError("the policy's output is NaN")
         if self.log_std is None:
-            return (outputs + rng.gumbel(size=outputs.shape)).argmax(axis=1)  # type: ignore[no-any-return]
+            return self._highest(outputs + rng.gumbel(size=outputs.shape))
         noise = rng.standard_normal(outputs.shape, dtype=np.float32)
         return outputs + noise * self.log_std.float().exp().cpu().numpy()  # type: ignore[no-any-return]
+
+    @torch.no_grad()
+    def most_likely(self, parts: Sequence[Tensor]) -> NDArray[Any]:
+        """As `sample` without its noise, for a tensor of each array of the observations."""
+        outputs: NDArray[Any] = self.actor(self.encoder(parts)).float().cpu().numpy()
+        return self._highest(outputs) if self.choices else outputs
 
     def for_environment(self, samples: NDArray[Any]) -> NDArray[Any]:
         """A batch from `sample` as members of the action space."""
         space: Any = self.space
-        if self.log_std is None:
-            return samples + space.start  # type: ignore[no-any-return]
-        return samples.reshape(-1, *space.shape).clip(space.low, space.high).astype(space.dtype)
+        shaped = samples.reshape(-1, *space.shape)
+        if self.choices:
+            shaped = shaped + getattr(space, "start", 0)
+        else:
+            shaped = (shaped if space.dtype.kind == "f" else shaped.round()).clip(
+                space.low, space.high
+            )
+        return shaped.astype(space.dtype)
+
+    def _highest(self, scores: NDArray[Any]) -> NDArray[Any]:
+        parts = np.split(scores, np.cumsum(self.choices[:-1], dtype=int), axis=1)
+        indices = np.stack([part.argmax(axis=1) for part in parts], axis=1)
+        return indices[:, 0] if isinstance(self.space, spaces.Discrete) else indices
+
+
+def _choices(space: Any) -> list[int]:
+    """The number of values of each discrete part of an action; none for a `Box`."""
+    if isinstance(space, spaces.Discrete):
+        return [int(space.n)]
+    if isinstance(space, spaces.MultiDiscrete):
+        return space.nvec.ravel().tolist()
+    if isinstance(space, spaces.MultiBinary):
+        return [2] * math.prod(space.shape)
+    if not isinstance(space, spaces.Box):
+        raise ValueError(
+            f"actions must be Discrete, MultiDiscrete, MultiBinary or Box, got {space}"
+        )
+    return []
 
 
 def _mlp(features: int, hidden: int, outputs: int, gain: float) -> nn.Sequential:

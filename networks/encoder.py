@@ -9,12 +9,14 @@ import torch
 from gymnasium import Space, spaces
 from torch import Tensor, nn
 
-from wayfox.networks.observations import Layout, as_tensors
+from wayfox.networks.arguments import rebuildable
+from wayfox.networks.observations import Layout, as_tensors, some_member
 
 _SMALLEST_PICTURE = 36
 """The convolutions need this many pixels a side. Smaller pictures are read as vectors."""
 
 
+@rebuildable
 class Encoder(nn.Module):
     """Joins convolved uint8 pictures, one-hot categories, and vectors under a signed logarithm.
 
@@ -38,7 +40,8 @@ class Encoder(nn.Module):
 @torch.no_grad()
 def feature_count(encoder: nn.Module, space: Space[Any]) -> int:
     """F, found by encoding two observations."""
-    states = Layout(space).pack_each([space.sample(), space.sample()])
+    layout = Layout(space)
+    states = np.array([tuple(map(some_member, layout.parts))] * 2, layout.dtype)
     features = encoder(as_tensors(states, torch.device("cpu")))
     if not isinstance(features, Tensor) or features.ndim != 2 or len(features) != 2:
         raise ValueError("the encoder must return [B, F] features")

@@ -1,13 +1,19 @@
 """What networks assume of their input: the previous and the current picture, of C channels each."""
 
+from collections.abc import Sequence
+from colorsys import hsv_to_rgb
+from typing import Any
+
 import numpy as np
 import torch
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 from torch.nn import functional
 
 CELL_PIXELS = 8
 """The side of a grid cell in the frames, unless a run says otherwise."""
+
+MAX_CHANNELS = 32
 
 
 def as_input(frames: Tensor, count: int = 2) -> Tensor:
@@ -20,14 +26,54 @@ def as_input(frames: Tensor, count: int = 2) -> Tensor:
     return frames.to(torch.get_default_dtype(), copy=True).div_(255)
 
 
+def picture_shape(shape: Sequence[int], dtype: np.dtype[Any], name: str) -> tuple[int, int, int]:
+    """The height, width and channels of a picture as `as_picture` gives it, or a `ValueError`."""
+    if dtype not in (np.uint8, np.bool_):
+        raise ValueError(
+            f"{name} is {dtype}{' from step 0 on' * (name == 'frames')}, so its range is unclear"
+            " (0 to 1? 0 to 255?);"
+            " pictures must be uint8 from 0 to 255, or bool"
+        )
+    if len(shape) not in (2, 3) or not 1 <= (*shape, 1)[2] <= MAX_CHANNELS:
+        raise ValueError(
+            f"{name}: a picture must be [height, width, C] with C up to {MAX_CHANNELS}, or grey"
+            f" [height, width], got {list(shape)}"
+        )
+    return shape[0], shape[1], 3 if (*shape, 1)[2] == 1 else shape[2]
+
+
+def as_picture(given: ArrayLike, name: str) -> NDArray[np.uint8]:
+    """A uint8 or bool picture as uint8 `[height, width, C]`. True is 255, and grey gets C = 3."""
+    picture = np.asarray(given)
+    shape = picture_shape(picture.shape, picture.dtype, name)
+    picture = picture * np.uint8(255) if picture.dtype == np.bool_ else picture
+    return np.broadcast_to(np.atleast_3d(picture), shape)
+
+
+def as_frames(given: ArrayLike) -> NDArray[np.uint8]:
+    """An observation's `[2C, height, width]` frames, with both pictures as `as_picture` gives."""
+    frames = np.asarray(given)
+    if frames.ndim != 3 or len(frames) % 2 or not 2 <= len(frames) <= 2 * MAX_CHANNELS:
+        raise ValueError(
+            f"frames must be [2C, height, width] with C up to {MAX_CHANNELS}, the previous and the"
+            f" current picture, got {list(frames.shape)}"
+        )
+    halves = (as_picture(half.transpose(1, 2, 0), "frames") for half in np.split(frames, 2))
+    return np.concatenate([half.transpose(2, 0, 1) for half in halves])
+
+
 def as_colour(picture: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    """A grey or colour picture as `[height, width, 3]`."""
-    return np.broadcast_to(np.atleast_3d(picture), (*picture.shape[:2], 3))
+    """Any picture as `[height, width, 3]`, for people. Unless C is 3, each channel gets a hue."""
+    picture = as_picture(picture, "the picture")
+    if (count := picture.shape[2]) == 3:
+        return picture
+    hues = np.array([hsv_to_rgb(channel / count, 0.8, 1) for channel in range(count)])
+    return np.uint8((picture @ hues).clip(max=255))  # type: ignore[return-value]
 
 
 def as_scene(frames: NDArray[np.uint8]) -> NDArray[np.uint8]:
     """The current picture of `[2C, height, width]` frames as `[height, width, 3]`, for people."""
-    return np.array(frames[len(frames) // 2 :].transpose(1, 2, 0))
+    return np.array(as_colour(frames[len(frames) // 2 :].transpose(1, 2, 0)))
 
 
 def resized(frames: NDArray[np.uint8], size: tuple[int, int]) -> NDArray[np.uint8]:

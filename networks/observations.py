@@ -5,6 +5,9 @@ any other array.
 """
 
 from collections.abc import Iterator, Sequence
+from copy import deepcopy
+from functools import reduce
+from operator import getitem
 from typing import Any
 
 import numpy as np
@@ -17,6 +20,7 @@ States = NDArray[np.void]
 Path = tuple[str | int, ...]
 
 _ARRAYS = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
+_LARGEST = float(np.finfo(np.float32).max)
 
 
 class Layout:
@@ -38,12 +42,13 @@ class Layout:
     def pack(self, observations: Any, count: int = 1) -> States:
         """`[count]` records: a copy of one observation, or of a vector environment's batch."""
         states = np.empty(count, self.dtype)
-        for name, path in zip(self._names, self._paths, strict=True):
-            value = observations
-            for step in path:
-                value = value[step]
+        for name, value in zip(self._names, self.arrays(observations), strict=True):
             states[name] = value
         return states
+
+    def arrays(self, observations: Any) -> list[Any]:
+        """The arrays of one observation or of a batch, in the order of `parts`."""
+        return [reduce(getitem, path, observations) for path in self._paths]
 
     def pack_each(self, observations: Sequence[Any]) -> States:
         """One record for each of several single observations."""
@@ -54,8 +59,19 @@ def as_tensors(states: States, device: torch.device) -> list[Tensor]:
     """A `[B, ...]` tensor for each array in `[B]` records."""
     parts = (np.array(states[name], order="C") for name in states.dtype.names or ())
     # Apple's GPUs have no float64.
-    narrowed = (part.astype(np.float32) if part.dtype == np.float64 else part for part in parts)
+    narrowed = (
+        part.clip(-_LARGEST, _LARGEST).astype(np.float32) if part.dtype == np.float64 else part
+        for part in parts
+    )
     return [torch.from_numpy(part).to(device) for part in narrowed]
+
+
+def some_member(space: Any) -> Any:
+    """One that is always the same. `Box.sample` overflows if the bounds are the type's largest."""
+    if isinstance(space, spaces.Box):
+        return np.zeros(space.shape, space.dtype).clip(space.low, space.high)
+    (seeded := deepcopy(space)).seed(0)
+    return seeded.sample()
 
 
 def _leaves(space: Space[Any], path: Path) -> Iterator[tuple[Path, Any]]:

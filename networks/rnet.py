@@ -7,6 +7,7 @@ import torch
 from gymnasium import Space
 from torch import Tensor, nn
 
+from wayfox.networks.arguments import rebuildable
 from wayfox.networks.encoder import Encoder, feature_count
 from wayfox.networks.frames import CELL_PIXELS
 
@@ -40,6 +41,7 @@ class SiameseRNet(nn.Module):
         return logits[:, 0]
 
 
+@rebuildable
 class TileRNet(nn.Module):
     """For pictures of a grid of any size: convolutions over two maps of tiles, then pooling.
 

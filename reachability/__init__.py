@@ -2,7 +2,15 @@
 
 from wayfox.reachability.cost import shortest_path_cost
 from wayfox.reachability.online import OnlineRNet
+from wayfox.reachability.streaming import StreamingCost
 from wayfox.reachability.triplets import rnet_loss, sample_triplets
 from wayfox.reachability.wrapper import ShortestPathCost
 
-__all__ = ["OnlineRNet", "ShortestPathCost", "rnet_loss", "sample_triplets", "shortest_path_cost"]
+__all__ = [
+    "OnlineRNet",
+    "ShortestPathCost",
+    "StreamingCost",
+    "rnet_loss",
+    "sample_triplets",
+    "shortest_path_cost",
+]

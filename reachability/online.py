@@ -15,6 +15,7 @@ from gymnasium import Space
 from numpy.typing import NDArray
 from torch import Tensor, distributed
 
+from wayfox.networks.arguments import rebuildable
 from wayfox.networks.observations import Layout, States, as_tensors
 from wayfox.networks.rnet import SiameseRNet
 from wayfox.reachability import triplets
@@ -60,6 +61,7 @@ class RNetSettings:
             raise ValueError("smoothing must be from 0 to below 0.5, and lr positive")
 
 
+@rebuildable
 class OnlineRNet:
     """A reachability network with its optimiser and its memory of triplets.
 

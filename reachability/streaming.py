@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from wayfox.networks.arguments import rebuildable
 from wayfox.networks.observations import States
 from wayfox.reachability.cost import Past, is_reward, shortest_path_cost
 from wayfox.reachability.online import OnlineRNet
@@ -21,6 +22,7 @@ _LONGEST_STRETCH = 512
 _STEPS_BEFORE_WARNING = 2000
 
 
+@rebuildable
 @dataclass(frozen=True)
 class ExactReachability:
     """Whether a state is fewer than `k` steps from another, for observations that are one array."""
@@ -34,17 +36,21 @@ class ExactReachability:
         return np.array([self.distance(a, b, self.k - 1) < self.k for a, b in pairs])
 
 
+@rebuildable
 class StreamingCost:
     """The k-shortest-path cost as a stream: each call continues the previous one's episodes.
 
     Args:
-        reachability: learned or exact. Several chargers may share one.
+        reachability: learned or exact. Several costs may share one.
         tolerance: Δt, the steps that a window may waste.
-        no_reward: the reward that counts as none. Any other cuts the window.
+        no_reward: the reward that counts as none. Steps near any other are not charged.
     """
 
     def __init__(
-        self, reachability: OnlineRNet | ExactReachability, tolerance: int, no_reward: float
+        self,
+        reachability: OnlineRNet | ExactReachability,
+        tolerance: int = 0,
+        no_reward: float = 0.0,
     ) -> None:
         self.reachability, self.tolerance, self.no_reward = reachability, tolerance, no_reward
         self.rnet = reachability if isinstance(reachability, OnlineRNet) else None
@@ -101,9 +107,9 @@ class StreamingCost:
             if (1 - share) ** (self.k + self.tolerance) < 0.05:
                 values, counts = np.unique(seen, return_counts=True)
                 warnings.warn(
-                    f"{share:.0%} of the steps are rewarded, which cuts nearly every window, so"
-                    f" the cost is 0. If the commonest reward, {values[counts.argmax()]:g}, means"
-                    " none, set no_reward to it",
+                    f"{share:.0%} of the steps are rewarded. SPRL ignores steps near a reward, so"
+                    " almost no step is charged. If the commonest reward,"
+                    f" {values[counts.argmax()]:g}, means none, set no_reward to it",
                     stacklevel=1,
                 )
 

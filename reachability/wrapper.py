@@ -6,6 +6,7 @@ from typing import Any, SupportsFloat
 
 import gymnasium as gym
 import numpy as np
+from gymnasium.utils import RecordConstructorArgs
 from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 from numpy.typing import NDArray
 
@@ -39,13 +40,13 @@ class Shaper:
         self.rnet = rnet or OnlineRNet(**settings)
         self.rnet.attach(space)
         self.lam, self.layout = lam, Layout(space)
-        self._charger = StreamingCost(self.rnet, tolerance, no_reward)
+        self._cost = StreamingCost(self.rnet, tolerance, no_reward)
         self._states: States | None = None
 
     def reset(self, states: States, which: NDArray[np.bool_] | None = None) -> None:
         """Begin episodes at `[N]` states, in all environments or those that `which` marks."""
         self._states = states
-        self._charger.restart(range(len(states)) if which is None else which.nonzero()[0].tolist())
+        self._cost.restart(range(len(states)) if which is None else which.nonzero()[0].tolist())
 
     def step(
         self, states: States, rewards: Any, ended: Any, finals: dict[int, Any] | None = None
@@ -62,12 +63,12 @@ class Shaper:
         for env, observation in (finals or {}).items():
             after[env] = self.layout.pack(observation)[0]
         rewards, ended = np.reshape(rewards, (1, -1)), np.reshape(ended, (1, -1))
-        costs = self._charger(self._states[None], after[None], rewards, ended)[0]
+        costs = self._cost(self._states[None], after[None], rewards, ended)[0]
         self._states = states
         return rewards[0] - self.lam * costs, costs
 
 
-class ShortestPathCost(gym.Wrapper[Any, Any, Any, Any]):
+class ShortestPathCost(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
     """Subtracts `lam` times the k-shortest-path cost from the reward, and trains RNet as it goes.
 
     `info` gains `cost` and `raw_reward`. Given a Gymnasium `VectorEnv` or a Stable-Baselines3
@@ -76,8 +77,8 @@ class ShortestPathCost(gym.Wrapper[Any, Any, Any, Any]):
     Args:
         env: what to wrap. Its reward must be the task's own, neither shaped nor normalised.
         rnet: an `OnlineRNet` to share or to continue; by default a new one.
-        options: `lam` (0.02), `tolerance` (0), `no_reward` (0), which is the reward that does not
-            cut a window, and for a new RNet the arguments of `OnlineRNet`, such as `k` (3).
+        options: `lam` (0.02), `tolerance` (0), `no_reward` (0), which is the reward that counts as
+            none, and for a new RNet the arguments of `OnlineRNet`, such as `k` (3).
 
     Attributes:
         rnet: the `OnlineRNet`.
@@ -95,6 +96,8 @@ class ShortestPathCost(gym.Wrapper[Any, Any, Any, Any]):
         return super().__new__(cls)
 
     def __init__(self, env: Any, rnet: OnlineRNet | None = None, **options: Any) -> None:
+        # Not copied, so that `gymnasium.make(spec)` shares an RNet that was given.
+        RecordConstructorArgs.__init__(self, _disable_deepcopy=True, rnet=rnet, **options)
         super().__init__(env)
         self._shaper = Shaper(env.observation_space, rnet, **options)
         self.rnet = self._shaper.rnet

@@ -2,5 +2,6 @@
 
 from wayfox.rollouts.collecting import Collector, Rollout
 from wayfox.rollouts.episodes import Episode, Player, Start
+from wayfox.rollouts.making import EnvMaker
 
-__all__ = ["Collector", "Episode", "Player", "Rollout", "Start"]
+__all__ = ["Collector", "EnvMaker", "Episode", "Player", "Rollout", "Start"]

@@ -1,6 +1,8 @@
 """Collect `T` steps from `N` environments."""
 
+import os
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -11,7 +13,9 @@ from numpy.typing import NDArray
 
 from wayfox.networks.actor_critic import ActorCritic
 from wayfox.networks.observations import States
-from wayfox.rollouts.episodes import Env, is_gain, is_success
+from wayfox.rollouts.children import obey_only_the_parent, signals_held
+from wayfox.rollouts.episodes import TRAINING_SEEDS, Env, is_gain, is_success
+from wayfox.rollouts.making import Checked
 from wayfox.rollouts.tally import Ended
 
 
@@ -59,10 +63,12 @@ class Collector:
         self.policy, self.rng, self.no_reward, count = policy, rng, no_reward, len(make_envs)
         apart = partial(AsyncVectorEnv, shared_memory=False)  # Text spaces cannot be shared.
         vector: Callable[..., Any] = apart if asynchronous else SyncVectorEnv
-        # The default mode resets at the next step, which would add a false transition.
-        self.envs = vector(make_envs, copy=False, autoreset_mode=AutoresetMode.SAME_STEP)
-        # Above 2**31, so that no episode of validation or test is trained on.
-        observations, _ = self.envs.reset(seed=rng.integers(2**31, 2**32, count).tolist())
+        parent = os.getpid() if asynchronous else None
+        makers = [partial(_environment, make_env, parent) for make_env in make_envs]
+        with signals_held() if asynchronous else nullcontext():
+            # The default mode resets at the next step, which would add a false transition.
+            self.envs = vector(makers, copy=False, autoreset_mode=AutoresetMode.SAME_STEP)
+        observations, _ = self.envs.reset(seed=rng.integers(*TRAINING_SEEDS, count).tolist())
         self._states = policy.layout.pack(observations, count)
         self._rewards, self._lengths = np.zeros(count), np.zeros(count, int)
         self._gained = np.zeros(count, bool)
@@ -99,3 +105,9 @@ class Collector:
         episode = Ended(step, env, float(self._rewards[env]), int(self._lengths[env]), won)
         self._rewards[env], self._lengths[env], self._gained[env] = 0, 0, False
         return episode
+
+
+def _environment(make_env: Callable[[], Env], parent: int | None) -> Env:
+    if parent not in (None, os.getpid()):
+        obey_only_the_parent()
+    return Checked(make_env)

@@ -1,21 +1,24 @@
 """Play whole episodes, with one call of the policy for all those still running."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-import gymnasium as gym
 import numpy as np
 
 from wayfox.envs.demonstrated import SolvedLevel
 from wayfox.reachability.cost import is_reward
+from wayfox.rollouts.making import Checked, EnvMaker
+from wayfox.rollouts.making import Env as Env
 
-Env = gym.Env[Any, Any]
 Act = Callable[[list[Any]], Sequence[Any]]
-Outcome = Literal["success", "crash", "timeout"]
+Outcome = Literal["success", "crash", "timeout", "ended"]
 
 MAX_STEPS = 30_000
 """An environment may have no time limit of its own. Atari's is 27,000."""
+
+TRAINING_SEEDS = (2**31, 2**32)
+"""The range of the seeds that training draws. Those of validation and test lie below it."""
 
 
 @dataclass(frozen=True)
@@ -29,12 +32,17 @@ class Start:
 
 @dataclass(frozen=True)
 class Episode:
-    """What the policy did, how that ended, its summed reward, and the fewest steps if known."""
+    """What the policy did, how that ended, its summed reward, and the fewest steps if known.
+
+    Attributes:
+        is_certain: false for a crash that is one only because nothing said that it was a win.
+    """
 
     actions: list[Any]
     outcome: Outcome
     reward: float = 0.0
     shortest: int | None = None
+    is_certain: bool = field(default=True, compare=False)
 
 
 def as_start(item: Start | SolvedLevel, index: int) -> Start:
@@ -52,23 +60,34 @@ def is_success(last_info: Mapping[str, Any], gained: bool) -> bool:
     return bool(last_info.get("is_success", gained))
 
 
+def without_guessed_crashes(episodes: Sequence[Episode]) -> list[Episode]:
+    """Say `ended` for `crash` if none of the episodes shows how the task signals a win."""
+    has_a_win = any(each.outcome == "success" for each in episodes)
+    return [e if has_a_win or e.is_certain else replace(e, outcome="ended") for e in episodes]
+
+
 class Player:
     """Plays evaluation episodes, and keeps its environments from one batch to the next.
 
     Args:
-        make_env: makes one; None if only levels are played, which make their own.
+        make_env: a Gymnasium id, or a function that makes one; None if only levels are played.
         no_reward: the reward that counts as none.
     """
 
-    def __init__(self, make_env: Callable[..., Env] | None = None, no_reward: float = 0.0) -> None:
-        self.make_env, self.no_reward = make_env, no_reward
+    def __init__(
+        self, make_env: Callable[..., Env] | str | None = None, no_reward: float = 0.0
+    ) -> None:
+        self.make_env = EnvMaker(make_env) if isinstance(make_env, str) else make_env
+        self.no_reward = no_reward
         self._envs: list[Env] = []
 
     def play(self, act: Act, items: Mapping[int, Any]) -> list[Episode]:
         """One episode for each `Start` or `SolvedLevel` of an evaluation batch."""
         starts = [as_start(item, index) for index, item in items.items()]
-        if self.make_env and isinstance(next(iter(items.values())), Start):
-            self._envs += [self.make_env() for _ in range(len(items) - len(self._envs))]
+        if isinstance(next(iter(items.values())), Start):
+            if self.make_env is None:
+                raise ValueError("to play these episodes, build the module with make_env")
+            self._envs += [Checked(self.make_env) for _ in range(len(items) - len(self._envs))]
             return play(act, self._envs[: len(items)], starts, self.no_reward)
         return play(act, [each.make_env() for each in items.values()], starts)
 
@@ -98,6 +117,9 @@ def play(
                 won = is_success(info, is_gain(np.array(rewards[i]), no_reward).any())
                 lost: Outcome = "crash" if terminated and not truncated else "timeout"
                 outcome: Outcome = "success" if won else lost
-                episodes[i] = Episode(actions[i], outcome, sum(rewards[i]), starts[i].shortest)
+                shortest, is_penalised = starts[i].shortest, rewards[i][-1] < no_reward
+                is_known = "is_success" in info or shortest is not None or is_penalised
+                is_certain = outcome != "crash" or is_known
+                episodes[i] = Episode(actions[i], outcome, sum(rewards[i]), shortest, is_certain)
                 del running[i]
     return [episodes[i] for i in range(len(envs))]

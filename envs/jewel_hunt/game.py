@@ -1,5 +1,6 @@
 """Jewel Hunt as a Gymnasium environment."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import gymnasium as gym
@@ -10,7 +11,11 @@ from numpy.typing import NDArray
 from wayfox.envs.errors import LevelError
 from wayfox.envs.frames import stack_frames
 from wayfox.envs.jewel_hunt.drawing import CELL_PIXELS, draw
-from wayfox.envs.jewel_hunt.generator import check_generated_grid, random_trajectory
+from wayfox.envs.jewel_hunt.generator import (
+    check_generated_grid,
+    held_out_levels,
+    random_trajectory,
+)
 from wayfox.envs.jewel_hunt.level import Level, check_grid
 from wayfox.envs.jewel_hunt.rules import MOVES, is_blocked, moved
 
@@ -20,11 +25,22 @@ _RENDER_PIXELS = 48
 
 
 class JewelHunt(gym.Env[Observation, int]):
-    """Walk the fox to the jewel without touching a box. `docs/jewel-hunt.md` has the rules."""
+    """Walk the fox to the jewel without touching a box. `docs/jewel-hunt.md` has the rules.
+
+    Args:
+        held_out: the numbers of validation and test levels that a random reset never gives.
+    """
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": 4}  # noqa: RUF012
 
-    def __init__(self, height: int = 5, width: int = 10, render_mode: str | None = None) -> None:
+    def __init__(
+        self,
+        height: int = 5,
+        width: int = 10,
+        render_mode: str | None = None,
+        held_out: Sequence[int] = (0, 0),
+    ) -> None:
+        self._held_out = tuple(held_out)
         self.height, self.width = check_grid(height, width)
         if render_mode not in (None, *self.metadata["render_modes"]):
             raise ValueError(f"render_mode must be 'rgb_array' or None, got {render_mode!r}")
@@ -71,7 +87,8 @@ class JewelHunt(gym.Env[Observation, int]):
     def _choose_level(self, given: Any) -> Level:
         if given is None:
             check_generated_grid(self.height, self.width)
-            return random_trajectory(self.np_random, self.height, self.width, set()).level
+            avoided = set(held_out_levels(self.height, self.width, *self._held_out))
+            return random_trajectory(self.np_random, self.height, self.width, avoided).level
         level = given if isinstance(given, Level) else Level.from_dict(given)
         if (level.height, level.width) != (self.height, self.width):
             raise LevelError(

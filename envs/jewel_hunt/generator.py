@@ -3,9 +3,9 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from operator import attrgetter
-from typing import Any
+from typing import Any, ClassVar
 
 import gymnasium as gym
 import numpy as np
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from wayfox.envs.errors import LevelError
 from wayfox.envs.frames import stack_frames
-from wayfox.envs.jewel_hunt.drawing import draw
+from wayfox.envs.jewel_hunt.drawing import CELL_PIXELS, draw
 from wayfox.envs.jewel_hunt.expert import expert_path
 from wayfox.envs.jewel_hunt.level import Box, Level, check_grid
 
@@ -31,6 +31,15 @@ class Trajectory:
 
     level: Level
     path: NDArray[np.int16]
+    has_previous: ClassVar[bool] = True
+
+    def __len__(self) -> int:
+        return len(self.path)
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        """A picture's height, width and channels."""
+        return CELL_PIXELS * self.level.height, CELL_PIXELS * self.level.width, 3
 
     @property
     def steps(self) -> int:
@@ -51,6 +60,10 @@ class Trajectory:
     def picture(self, step: int) -> NDArray[np.uint8]:
         """`[8H, 8W, 3]`: the game at `step`. At -1 the fox is on its start."""
         return draw(self.level, self.path[max(step, 0)].tolist(), step)
+
+    def pictures(self, first: int, last: int) -> NDArray[np.uint8]:
+        """`[last - first, 3, 8H, 8W]`: the game at those steps."""
+        return np.stack([self.picture(step).transpose(2, 0, 1) for step in range(first, last)])
 
     def frames(self, step: int) -> NDArray[np.uint8]:
         """The observation's frames at `step`."""
@@ -95,6 +108,13 @@ def generate_splits(
     return Splits(train=sample(train, _TRAINING, seed), val=val_set, test=test_set)
 
 
+@lru_cache(maxsize=2)
+def held_out_levels(height: int, width: int, val: int, test: int) -> frozenset[object]:
+    """The validation and test levels, in the form that `random_trajectory` takes as `seen`."""
+    splits = generate_splits(height, width, train=0, val=val, test=test, seed=0)
+    return frozenset(_content(each.level) for each in splits.val + splits.test)
+
+
 def check_generated_grid(height: int, width: int) -> None:
     """Raise a `LevelError` unless levels can be drawn for this grid."""
     if check_grid(height, width)[0] < 2:
@@ -107,8 +127,7 @@ def random_trajectory(
     """Draw levels until one is new and can be won. Every draw is added to `seen`."""
     for _ in range(_PATIENCE):
         level = _random_level(rng, height, width)
-        content = (level.start, level.goal, *sorted(level.boxes, key=_BOX_FIELDS))
-        if content not in seen:
+        if (content := _content(level)) not in seen:
             seen.add(content)
             if (path := expert_path(level)) is not None:
                 return Trajectory(level, path)
@@ -116,6 +135,10 @@ def random_trajectory(
         f"a {height}x{width} grid has too few levels that can be won:"
         f" {_PATIENCE:,} draws in a row gave no new one"
     )
+
+
+def _content(level: Level) -> object:
+    return level.start, level.goal, *sorted(level.boxes, key=_BOX_FIELDS)
 
 
 def _boxes_per_column(height: int) -> int:

@@ -10,6 +10,7 @@ from wayfox.conf import Config
 from wayfox.conf.loading import to_yaml
 from wayfox.experiments.runs import folder as run_folder
 from wayfox.experiments.runs.checkpoints import Saved
+from wayfox.experiments.runs.splits import Record, write_record
 
 
 class Run(Callback):
@@ -22,12 +23,14 @@ class Run(Callback):
 
     Attributes:
         folder: the run folder, once the Trainer has been set up.
+        record: the task's episodes, which are stored in it.
     """
 
     folder: Path
 
     def __init__(self, config: Config, held: ExitStack, last: Saved | None) -> None:
         self.config, self.held, self.last = config, held, last
+        self.record: Record = {}
         self._started = time.perf_counter() - (last.seconds if last else 0)
 
     @property
@@ -44,6 +47,7 @@ class Run(Callback):
         if trainer.is_global_zero:
             if config.resume is None:
                 folder = self.held.enter_context(run_folder.claim(config.out, config.experiment))
+            write_record(folder, self.record)
             run_folder.write_text(folder / run_folder.CONFIG, to_yaml(config))
         self.folder = Path(trainer.strategy.broadcast(str(folder)))
 

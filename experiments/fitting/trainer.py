@@ -17,6 +17,7 @@ from wayfox.experiments.fitting.progress import StepProgress
 
 _DEFAULTS = {
     "enable_model_summary": False,
+    "enable_autolog_hparams": False,  # The loggers get the run's config instead.
     "num_sanity_val_steps": 0,
     "check_val_every_n_epoch": None,  # Validation goes by steps: an epoch can be one batch.
 }
@@ -53,7 +54,6 @@ _EXPECTED_WARNINGS = (
     "does not have many workers",  # Frames are cheap to draw, and episodes are played in place.
     "exists and is not empty",  # The folder holds config.yaml before the logger starts.
     "is smaller than the logging interval",  # Steps are counted across epochs.
-    "It is recommended to use `self.log",  # The figures are already those of all processes.
     "LeafSpec",  # Lightning's use of a deprecated name in torch.
 )
 

@@ -20,4 +20,6 @@ RECIPES = {
 
 def recipe_of(config: Config) -> Recipe:
     """The recipe that `method` names, by a short name or as `module:Name`."""
-    return cast(Recipe, components.construct("method", config.method, {}, RECIPES, Recipe))
+    return cast(
+        Recipe, components.construct("method", config.method, config.method_kwargs, RECIPES, Recipe)
+    )

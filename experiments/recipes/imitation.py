@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from wayfox.conf import Config
+from wayfox.conf import Config, ConfigError
 from wayfox.datamodules.samples import ExpertSamples
 from wayfox.datamodules.task import TaskData
 from wayfox.experiments.policies import LoadedPolicy
@@ -17,9 +17,14 @@ class ImitationRecipe(Recipe):
     """A subclass gives `model` and `module`, whose module is an `Imitation`."""
 
     legend = "The white line is the expert's path, where it is known."
+    uses_footage = False
 
     def check(self, config: Config) -> None:
         """Every task will do."""
+        if config.data.footage and not self.uses_footage:
+            raise ConfigError(
+                f"data.footage is for nap_forecast; {config.method} learns no forecast"
+            )
 
     def horizon(self, config: Config) -> int | None:
         """The number of the expert's cells in a sample; None for all that remain."""
@@ -39,11 +44,18 @@ class ImitationRecipe(Recipe):
 
     def policy(self, config: Config, model: Any) -> LoadedPolicy:
         """A policy that takes single observations."""
-        return LoadedPolicy(model, config.data.cell_pixels, picture_size(config))
+        return LoadedPolicy(
+            model, config.data.cell_pixels, picture_size(config), config.data.channels or 3
+        )
 
     def offered(self, config: Config) -> dict[str, Any]:
         """The arguments that a network gets if its constructor names them."""
-        return {"moves": config.data.moves or 4, "cell_pixels": config.data.cell_pixels}
+        data = config.data
+        return {
+            "moves": data.moves or 4,
+            "cell_pixels": data.cell_pixels,
+            "channels": data.channels or 3,
+        }
 
     def playing(self, task: Task) -> dict[str, Any]:
         """The arguments of `Imitation` that say where it plays."""

@@ -1,17 +1,17 @@
 """PPO in any Gymnasium environment."""
 
 from dataclasses import fields
-from typing import Any
-
-import numpy as np
+from typing import Any, ClassVar, cast
 
 from wayfox.conf import Config, ConfigError
+from wayfox.datamodules import RolloutData
 from wayfox.datamodules.task import TaskData
 from wayfox.experiments import components
 from wayfox.experiments.policies import LoadedAgent
 from wayfox.experiments.recipes.recipe import Recipe
 from wayfox.experiments.reports.episodes import agent_animations
 from wayfox.experiments.reports.page import Section
+from wayfox.experiments.runs.checkpoints import Saved
 from wayfox.experiments.tasks import Task, task_of
 from wayfox.experiments.tasks.environment import Probed, probe
 from wayfox.lightning_modules import PpoModule
@@ -20,9 +20,6 @@ from wayfox.lightning_modules.ppo import PpoSettings
 from wayfox.lightning_modules.shaping import Shaping
 from wayfox.networks.actor_critic import ActorCritic
 from wayfox.reachability.streaming import StreamingCost
-
-_ROLLOUTS_IN_AN_EPOCH = 10_000
-"""PPO makes its own data, so its batches only count the rollouts."""
 
 _REFUSED = {
     "max_epochs": "trainer.max_steps, which counts rollouts",
@@ -39,6 +36,7 @@ class Ppo(Recipe):
     networks = components.ENCODERS
     policy_code = ("network.target", "env.id")
     has_schedule = False
+    module_class: ClassVar[type[PpoModule]] = PpoModule
 
     def check(self, config: Config) -> None:
         """Refuse demonstrations, and the Trainer's arguments that PPO has its own keys for."""
@@ -56,11 +54,12 @@ class Ppo(Recipe):
         levels = [item for chunk in test for item in chunk.items.values() if hasattr(item, "grid")]
         if any(each.grid != (env.height, env.width) for each in levels):
             raise ConfigError("levels: this policy plays only its own grid size")
-        return TaskData(np.arange(_ROLLOUTS_IN_AN_EPOCH), val, test, batch_size=1)
+        return RolloutData(val, test)
 
     def module(self, task: Task, trains: bool) -> Method:
         """A `PpoModule`."""
-        config, env = task.config, probe(task)
+        make_env = task.training_env() if trains else task.make_env
+        config, env = task.config, probe(Task(task.config, make_env))
         ppo, sprl, model = config.ppo, config.sprl, self._actor_critic(config, env)
         shaping = Shaping(
             self.cost(config, env),
@@ -69,11 +68,18 @@ class Ppo(Recipe):
         )
         settings = PpoSettings(**{f.name: getattr(ppo, f.name) for f in fields(PpoSettings)})
         learning = (settings, self.optimization(config), shaping, config.seed)
-        return PpoModule(model, task.make_env, *learning, config.env.no_reward)
+        return self.module_class(model, make_env, *learning, config.env.no_reward)
 
     def cost(self, config: Config, env: Probed) -> StreamingCost | None:
         """What is charged for detours."""
         return None
+
+    def start_from(self, saved: Saved, module: Method) -> None:
+        """Also take RNet's weights, if both runs have one with the same k."""
+        super().start_from(saved, module)
+        rnet, stored = cast(PpoModule, module).rnet, saved.content.get("rl", {}).get("rnet")
+        if rnet is not None and stored and stored["settings"]["k"] == rnet.settings.k:
+            rnet.load_state_dict({**stored, "optimizer": rnet.optimizer.state_dict()})
 
     def rehearse(self, config: Config, module: Method, data: TaskData) -> None:
         """Nothing is left to try: the encoder ran when the heads were sized."""

@@ -10,6 +10,7 @@ from wayfox.datamodules.task import TaskData
 from wayfox.experiments import components
 from wayfox.experiments.fitting.rehearsal import rehearse
 from wayfox.experiments.reports.page import Section
+from wayfox.experiments.runs.checkpoints import Saved
 from wayfox.experiments.tasks import Task
 from wayfox.lightning_modules import Optimization
 from wayfox.lightning_modules.method import Method
@@ -33,7 +34,7 @@ class Recipe:
 
     def check(self, config: Config) -> None:
         """Raise a `ConfigError` for keys that the method cannot use. It runs before any work."""
-        if config.data.path or config.data.grid:
+        if config.data.path or config.data.grid or config.data.footage:
             raise ConfigError(f"data.path is for NAP and the baseline, not for {config.method}")
 
     def data(self, task: Task, trains: bool) -> TaskData:
@@ -47,6 +48,10 @@ class Recipe:
     def rehearse(self, config: Config, module: Method, data: TaskData) -> None:
         """Raise a `ConfigError` if the module does not fit the data."""
         rehearse(module, data)
+
+    def start_from(self, saved: Saved, module: Method) -> None:
+        """Give a new module the weights of the checkpoint that `init` names."""
+        saved.fill(module.model)
 
     def further_results(self, task: Task, module: Method) -> dict[str, Any]:
         """What `results.json` holds besides the figures of each split."""

@@ -7,7 +7,7 @@ from wayfox.conf import Config, ConfigError
 from wayfox.experiments.recipes.ppo import Ppo
 from wayfox.experiments.tasks import Task
 from wayfox.experiments.tasks.environment import Probed, probe
-from wayfox.lightning_modules import PpoModule
+from wayfox.lightning_modules import PpoModule, SprlModule
 from wayfox.lightning_modules.method import Method
 from wayfox.reachability import OnlineRNet
 from wayfox.reachability.scoring import score_against_distances
@@ -16,6 +16,8 @@ from wayfox.reachability.streaming import ExactReachability, StreamingCost
 
 class Sprl(Ppo):
     """Charges PPO for detours, by an RNet that learns online or by exact distances."""
+
+    module_class = SprlModule
 
     def check(self, config: Config) -> None:
         """Also refuse a k that leaves RNet nothing to learn."""
@@ -31,7 +33,6 @@ class Sprl(Ppo):
         if not config.sprl.exact:
             every = config.ppo.envs * config.ppo.rollout
             rnet = OnlineRNet(seed=config.seed, every=every, **vars(config.rnet))
-            rnet.attach(env.observation_space)
             return StreamingCost(rnet, *window)
         if env.distance is None or env.observation_space.shape is None:
             raise ConfigError(

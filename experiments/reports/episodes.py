@@ -15,7 +15,7 @@ from wayfox.experiments.reports.page import Animation
 from wayfox.experiments.tasks import Task
 from wayfox.lightning_modules.agreement import Agreement
 from wayfox.lightning_modules.method import Method
-from wayfox.networks.frames import as_scene, resized
+from wayfox.networks.frames import as_frames, as_scene, resized
 from wayfox.rollouts.episodes import Env, Episode, Start, as_start
 
 _MOST_FAILURES, _MOST_EPISODES, _MOST_DEMONSTRATIONS = 4, 6, 3
@@ -72,8 +72,9 @@ def moments(task: Task, picture: Any, item: Any, episode: Episode) -> list[Momen
     found, is_level = [], not isinstance(item, Start)
     with item.make_env(render_mode="rgb_array") if is_level else task.make_env() as env:
         for step, seen in _replay(env, item, episode):
-            scene = np.array(env.render()) if is_level else as_scene(seen["frames"])
-            frames = np.array(resized(seen["frames"], picture or seen["frames"].shape[1:]))
+            frames = as_frames(seen["frames"])
+            scene = np.array(env.render()) if is_level else as_scene(frames)
+            frames = resized(frames, picture or frames.shape[1:])
             position, goal = (np.array(seen[name]).tolist() for name in ("position", "goal"))
             expert = item.path[min(step, item.steps) :] if is_level else np.empty((0, 2), int)
             found.append(Moment(_caption(step, episode), scene, frames, position, goal, expert))

@@ -36,12 +36,25 @@ class Saved:
     seconds: float
 
     def fill(self, model: nn.Module) -> None:
-        """Load the weights into `model`."""
+        """Load the weights into `model`, or name the first tensor that does not fit."""
         weights = {n.removeprefix("model."): w for n, w in self.content["state_dict"].items()}
         try:
             model.load_state_dict(weights)
         except RuntimeError as error:
-            cause = str(error).split("\n\t")[1].strip()
+            here, there = (
+                {
+                    name: str(list(each.shape))
+                    for name, each in state.items()
+                    if torch.is_tensor(each)
+                }
+                for state in (model.state_dict(), weights)
+            )
+            causes = (
+                f"{name} is {there.get(name, 'absent')} there and {here.get(name, 'absent')} here"
+                for name in sorted(here | there, key=lambda n: n not in here or n not in there)
+                if here.get(name) != there.get(name)
+            )
+            cause = next(causes, " ".join(str(error).split()))
             raise ConfigError(f"{self.path}: saved for another network shape: {cause}") from None
 
 
@@ -81,15 +94,16 @@ def stamp(
     checkpoint["wayfox"] = {"format": FORMAT, "config": to_plain(config), **facts}
 
 
-def of_run(run: str | Path, which: str = "best") -> Saved:
-    """A run folder's checkpoint."""
+def of_run(run: str | Path, which: str = "best", key: str = "run") -> Saved:
+    """A run folder's checkpoint. Errors name the folder as the value of `key`."""
     folder = Path(run).expanduser()
     path = checkpoint_path(folder, which)
     if not path.is_file():
         if checkpoint_path(folder, "last").is_file():
-            raise ConfigError(f"run={run} has no best.ckpt yet; pass checkpoint=last")
+            advice = "pass checkpoint=last" if key == "run" else "let it reach a validation"
+            raise ConfigError(f"{key}={run} has no best.ckpt yet; {advice}")
         cause = f"it has no {path.relative_to(folder)}" if folder.is_dir() else "no such folder"
-        raise ConfigError(f"run={run}: not a run: {cause}")
+        raise ConfigError(f"{key}={run}: not a run: {cause}")
     return read(path)
 
 

@@ -1,13 +1,14 @@
 """Choose and claim an output folder, and write its files whole or not at all."""
 
 import errno
+import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from itertools import count
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from filelock import FileLock, Timeout
 
@@ -15,11 +16,12 @@ from wayfox.conf import ConfigError
 
 CONFIG, METRICS, RESULTS = "config.yaml", "metrics.csv", "results.json"
 EPISODES, REPORT, CHECKPOINTS = "episodes.jsonl", "report.html", "checkpoints"
+SPLITS = "splits.json"
 
 DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES, errno.EPERM)
 
 _PARTIAL = ".*.partial"
-_WRITTEN = (CONFIG, METRICS, RESULTS, EPISODES, REPORT, CHECKPOINTS, "hparams.yaml")
+_WRITTEN = (CONFIG, METRICS, RESULTS, EPISODES, REPORT, CHECKPOINTS, "hparams.yaml", SPLITS)
 
 
 def check_free(out: str | None) -> None:
@@ -99,6 +101,21 @@ def write_text(path: Path, text: str) -> None:
     """Replace `path` by `text` in UTF-8."""
     with replacing(path) as file:
         file.write(text.encode(errors="backslashreplace"))
+
+
+def read_json(path: Path, newest: int) -> dict[str, Any]:
+    """A file of ours that holds one object, with a `format` of at most `newest`."""
+    try:
+        content = json.loads(path.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise ConfigError(f"{path}: not valid JSON: {error}") from None
+    if not isinstance(content, dict) or not isinstance(content.get("format"), int):
+        raise ConfigError(f"{path}: not written by Wayfox: it has no format number")
+    if content["format"] > newest:
+        raise ConfigError(
+            f"{path}: format {content['format']} is newer than this Wayfox's {newest}; upgrade Wayfox"
+        )
+    return content
 
 
 def _new_folder(name: str) -> Path:

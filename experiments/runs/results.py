@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import wayfox
-from wayfox.conf import ConfigError
 from wayfox.experiments.runs import folder as run_folder
 from wayfox.lightning_modules.method import Method
 from wayfox.lightning_modules.metric_names import METRICS, metric
@@ -56,13 +55,7 @@ def write_results(folder: Path, measured: Mapping[str, Any], seconds: float) -> 
 def read_results(folder: Path) -> dict[str, Any] | None:
     """A folder's `results.json`, or None if it is not finished."""
     path = folder / run_folder.RESULTS
-    if not path.is_file():
-        return None
-    try:
-        results: dict[str, Any] = json.loads(path.read_bytes())
-    except ValueError as error:
-        raise ConfigError(f"{path}: not valid JSON: {error}") from None
-    return results
+    return run_folder.read_json(path, FORMAT) if path.is_file() else None
 
 
 def headline(results: Mapping[str, Any]) -> str:

@@ -11,7 +11,16 @@ from wayfox.experiments import components
 from wayfox.experiments.runs import checkpoints
 from wayfox.experiments.runs.checkpoints import Saved
 
-_FREE = ("trainer.", "logger.", "data.workers", "data.path", "ppo.asynchronous", "env.render")
+_FREE = (
+    "trainer.",
+    "logger.",
+    "data.workers",
+    "data.path",
+    "data.footage",
+    "callbacks",
+    "ppo.asynchronous",
+    "env.render",
+)
 """The keys that a resumed run may change: where and how long it runs, not what it learns."""
 
 _LENGTH = {"trainer.max_steps", "trainer.max_epochs"}

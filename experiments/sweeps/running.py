@@ -59,8 +59,9 @@ def _check(cell: Cell, folder: Path) -> None:
 def _changed(cell: Cell, folder: Path) -> list[str]:
     """The keys in which the run in `folder` differs from the cell."""
     stored = load_config([f"resume={folder}"])
-    if cell.config.data.moves is None:  # The run has read them from its demonstrations.
-        stored.data.moves = None
+    for name in ("moves", "channels"):
+        if getattr(cell.config.data, name) is None:  # The run has read it from its demonstrations.
+            setattr(stored.data, name, None)
     return differences(stored, cell.config)
 
 

@@ -13,11 +13,9 @@ from wayfox.experiments.tasks.task import Demonstrations, Task
 __all__ = ["Demonstrations", "Task", "evaluation_task", "task_of"]
 
 
-def task_of(config: Config, played: Task | None = None) -> Task:
+def task_of(config: Config) -> Task:
     """The task that the `env.*` and `data.*` keys name. Nothing is read or made yet."""
-    if played is None:
-        kind = EnvironmentTask if config.env.id else Task
-        played = (JewelHuntTask if plays_jewel_hunt(config) else kind)(config)
+    played = JewelHuntTask(config) if plays_jewel_hunt(config) else _environment(config)
     return FolderTask(config, played) if config.data.path else played
 
 
@@ -47,5 +45,12 @@ def evaluation_task(given: EvaluationConfig, run: Config) -> Task:
     if config.data.path and config.data.grid is None:
         config.data.grid = [run.env.height, run.env.width]
     if plays_jewel_hunt(config):
-        return task_of(config, JewelHuntTask.for_evaluation(config, given, run))
-    return task_of(config)
+        played: Task = JewelHuntTask.for_evaluation(config, given, run)
+    else:
+        played = _environment(config)
+    evaluated = (str(given.run), run.data.path)
+    return FolderTask(config, played, evaluated) if config.data.path else played
+
+
+def _environment(config: Config) -> Task:
+    return (EnvironmentTask if config.env.id else Task)(config)

@@ -1,21 +1,28 @@
 """Any Gymnasium environment as a task."""
 
-from contextlib import closing
 from dataclasses import dataclass
-from functools import partial
-from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
-from gymnasium import spaces
+import numpy as np
 
 from wayfox.conf import Config, ConfigError
 from wayfox.datamodules.batching import Chunk
+from wayfox.datamodules.episodes import Grid, naming
 from wayfox.datamodules.starts import seeded_starts
+from wayfox.envs.errors import EnvError
 from wayfox.experiments.components import search_working_folder
-from wayfox.experiments.tasks.task import Demonstrations, Task
+from wayfox.experiments.tasks.task import Demonstrations, Task, fill_in_from
+from wayfox.networks.frames import as_frames
+from wayfox.networks.observations import some_member
 from wayfox.reachability.streaming import Distance
-from wayfox.rollouts.episodes import Env
+from wayfox.rollouts.episodes import TRAINING_SEEDS, Start
+from wayfox.rollouts.making import Checked, EnvMaker, WinsOn
+from wayfox.rollouts.recording import record
+
+_DOCUMENTED_WINS = {"MountainCar-v0": "terminated", "Acrobot-v1": "terminated"}
+"""Gymnasium's tasks that terminate only at their goal, and do not say so in `info`."""
 
 
 @dataclass(frozen=True)
@@ -25,71 +32,93 @@ class Probed:
     observation_space: gym.Space[Any]
     action_space: gym.Space[Any]
     distance: Distance | None
+    has_expert: bool = False
 
 
 class EnvironmentTask(Task):
-    """The environment `env.id`, played from fixed seeds."""
+    """The environment `env.id`, played from fixed seeds. Its `expert_path()` demonstrates."""
+
+    ignored_keys = ("env.height", "env.width")
 
     def __init__(self, config: Config) -> None:
-        super().__init__(config)
-        self.make_env = partial(make_env, str(config.env.id), **config.env.kwargs)
+        if ":" in str(config.env.id):
+            search_working_folder()
+        maker = EnvMaker(str(config.env.id), **config.env.kwargs)
+        ending = config.env.success or _DOCUMENTED_WINS.get(maker.id)
+        super().__init__(config, WinsOn(maker, ending) if ending else maker)
 
     def episodes(self, val: int, tell_split: bool) -> tuple[list[Chunk], list[Chunk]]:
         """Seeds that depend on the split alone. An imitator's environment is checked first."""
         if tell_split:
-            _check_for_imitation(self)
+            _check_for_imitation(self, self.config.data.channels or 3)
         test = self.config.data.test_levels
         return seeded_starts("val", val, tell_split), seeded_starts("test", test, tell_split)
 
-    def demonstrations(self, trains: bool) -> Demonstrations:
-        """There are none to train on."""
-        if trains:
+    def _training_set(self) -> Demonstrations:
+        config, data, shown = self.config, self.config.data, []
+        if not probe(self).has_expert:
             raise ConfigError(
-                f"env.id={self.config.env.id}: only Jewel Hunt has an expert here; NAP and the"
-                " baseline take demonstrations from data.path, and ppo and sprl need none"
+                f"env.id={config.env.id}: it has no expert_path method; NAP and the baseline take"
+                " demonstrations from that or from data.path, and ppo and sprl need none"
             )
-        return Demonstrations([], *self.episodes(0, tell_split=True))
+        layout = Grid(_check_for_imitation(self, data.channels), data.cell_pixels, data.moves or 8)
+        seeds = np.random.default_rng(config.seed).integers(*TRAINING_SEEDS, data.levels)
+        with Checked(self.make_env) as env:
+            for seed in seeds.tolist():
+                with naming(f"env.id={config.env.id}, seed {seed}"):
+                    arrays = record(env, Start(seed, {"split": "train"}))
+                    shown.append(layout.demonstration(Path(f"seed {seed}"), arrays))
+        self.record["train"] = {each.file.name: each.digest for each in shown}
+        fill_in_from(shown, config, trains=True)
+        return Demonstrations(shown, *self.episodes(data.val_levels, tell_split=True))
 
 
 def probe(task: Task) -> Probed:
-    """Make and reset one environment, so that a wrong id or argument is refused before any work."""
+    """Make one environment and take a step, so that a wrong one is refused before any work."""
     try:
-        with closing(task.make_env()) as env:
+        with Checked(task.make_env) as env:
             env.reset(seed=0)
+            env.step(some_member(env.action_space))
             distance = getattr(env.unwrapped, "distance", None)
-            return Probed(
-                env.observation_space, env.action_space, distance if callable(distance) else None
-            )
+            spaces = (env.observation_space, env.action_space)
+            has_expert = env.has_wrapper_attr("expert_path")
+            return Probed(*spaces, distance if callable(distance) else None, has_expert)
     except (gym.error.Error, ImportError, TypeError, ValueError, AssertionError) as error:
-        cause = " ".join(str(error).split())
-        raise ConfigError(f"env.id={task.config.env.id}: cannot make it: {cause}") from None
+        cause = "cannot make it: " * (not isinstance(error, EnvError)) + " ".join(
+            str(error).split()
+        )
+        raise ConfigError(f"env.id={task.config.env.id}: {cause}") from None
 
 
-def _check_for_imitation(task: Task) -> None:
-    """Refuse an environment whose observations or actions are not those of the policies."""
-    config = task.config
-    probed, name = probe(task), f"env.id={config.env.id}"
-    seen, moves = probed.observation_space, config.data.moves or 4
-    shapes = {n: part.shape for n, part in seen.items()} if isinstance(seen, spaces.Dict) else {}
-    frames = shapes.get("frames") or ()
-    has_cells = shapes.get("position") == shapes.get("goal") == (2,)
-    if not has_cells or len(frames) != 3 or frames[0] != 6 or seen["frames"].dtype != "uint8":  # type: ignore[index]
+def _check_for_imitation(task: Task, channels: int | None) -> tuple[int, int]:
+    """The grid, unless the observations or the actions are not those of the policies."""
+    data = task.config.data
+    probed, name = probe(task), f"env.id={task.config.env.id}"
+    seen, moves = probed.observation_space, data.moves or 4
+    parts = dict(seen) if isinstance(seen, gym.spaces.Dict) else {}
+    try:
+        if not parts["position"].shape == parts["goal"].shape == (2,):
+            raise ValueError("position and goal are [row, column]")
+        frames = as_frames(np.zeros(parts["frames"].shape or (), parts["frames"].dtype))
+    except (KeyError, ValueError):
         raise ConfigError(
-            f"{name}: the observation must be a dict of frames, uint8 [6, height, width],"
+            f"{name}: the observation must be a dict of frames, uint8 or bool [2C, height, width],"
             f" position [2] and goal [2]; got {seen}"
-        )
-    if not isinstance(probed.action_space, spaces.Discrete) or probed.action_space.n <= moves:
+        ) from None
+    if channels not in (None, len(frames) // 2):
+        raise ConfigError(f"{name}: its pictures have {len(frames) // 2} channels, not {channels}")
+    actions = probed.action_space
+    if not isinstance(actions, gym.spaces.Discrete) or actions.n <= moves or actions.start:
         raise ConfigError(
-            f"{name}: {moves} moves need Discrete({moves + 1}) actions, got {probed.action_space}"
+            f"{name}: {moves} moves need Discrete({moves + 1}) actions, got {actions}"
         )
-    if config.data.grid is None and any(side % config.data.cell_pixels for side in frames[1:]):
+    if data.grid is None and any(side % data.cell_pixels for side in frames.shape[1:]):
         raise ConfigError(f"{name}: give data.grid=[rows,columns], the grid over its pictures")
-
-
-def make_env(name: str, /, **kwargs: Any) -> Env:
-    """`gymnasium.make`, for any id that a config may name."""
-    if ":" in name:
-        search_working_folder()
-    elif name.startswith(("MiniGrid-", "BabyAI-")):
-        import_module("minigrid")  # That registers them.
-    return gym.make(name, **kwargs)
+    rows, columns = data.grid or (side // data.cell_pixels for side in frames.shape[1:])
+    cells = getattr(parts["position"], "nvec", (rows, columns))
+    if tuple(cells) != (rows, columns):
+        raise ConfigError(
+            f"{name}: its positions lie on a {cells[0]}x{cells[1]} grid, but the policy's is"
+            f" {rows}x{columns}; set data.grid=[{cells[0]},{cells[1]}]"
+        )
+    return rows, columns

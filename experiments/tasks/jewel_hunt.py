@@ -1,6 +1,5 @@
 """Jewel Hunt as a task: generated levels or a levels file, each with the expert's path."""
 
-from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -10,8 +9,8 @@ from wayfox.datamodules import ExpertData
 from wayfox.datamodules.batching import Chunk, level_chunks
 from wayfox.envs import LevelError, generate_splits, read_levels
 from wayfox.envs.jewel_hunt.generator import Splits, Trajectory
-from wayfox.experiments.tasks.environment import make_env
 from wayfox.experiments.tasks.task import Demonstrations, Task
+from wayfox.rollouts import EnvMaker
 
 
 def plays_jewel_hunt(config: Config) -> bool:
@@ -22,6 +21,8 @@ def plays_jewel_hunt(config: Config) -> bool:
 class JewelHuntTask(Task):
     """Generates the levels. `given` levels take the place of the test levels."""
 
+    ignored_keys = ("env.no_reward", "env.success")
+
     def __init__(self, config: Config, given: list[Trajectory] | None = None) -> None:
         super().__init__(config)
         env, data, self._given = config.env, config.data, given
@@ -29,7 +30,7 @@ class JewelHuntTask(Task):
             raise ConfigError("Jewel Hunt takes no env.kwargs; set env.height and env.width")
         if data.grid not in (None, grid := [env.height, env.width]) or data.moves == 8:
             raise ConfigError(f"to play Jewel Hunt, data.grid must be {grid} and data.moves 4")
-        self.make_env = partial(make_env, JEWEL_HUNT, height=env.height, width=env.width)
+        self.make_env = EnvMaker(JEWEL_HUNT, height=env.height, width=env.width)
 
     @classmethod
     def for_evaluation(cls, config: Config, given: EvaluationConfig, run: Config) -> Self:
@@ -47,18 +48,26 @@ class JewelHuntTask(Task):
 
     def episodes(self, val: int, tell_split: bool) -> tuple[list[Chunk], list[Chunk]]:
         """The validation and the test levels."""
+        if self.config.data.channels not in (None, 3):
+            raise ConfigError("to play Jewel Hunt, the policy must take pictures of 3 channels")
         splits = self._splits(0, val)
         return level_chunks("val", splits.val), level_chunks("test", splits.test)
 
-    def demonstrations(self, trains: bool) -> Demonstrations:
-        """The expert's trajectories. The test also plays the first training levels."""
-        data = ExpertData(splits := self.levels(trains))
-        return Demonstrations(splits.train, list(data.val), list(data.test))
+    def training_env(self) -> EnvMaker:
+        """The game, less the held-out levels."""
+        env, data = self.config.env, self.config.data
+        held_out = (data.val_levels, data.test_levels)
+        return EnvMaker(JEWEL_HUNT, height=env.height, width=env.width, held_out=held_out)
 
     def levels(self, trains: bool) -> Splits:
         """All three sets, or unless it `trains`, the test levels alone."""
         data = self.config.data
         return self._splits(data.levels, data.val_levels) if trains else self._splits(0, 0)
+
+    def _training_set(self) -> Demonstrations:
+        """The expert's trajectories. The test also plays the first training levels."""
+        data = ExpertData(splits := self.levels(trains=True))
+        return Demonstrations(splits.train, list(data.val), list(data.test))
 
     def _splits(self, train: int, val: int) -> Splits:
         if self._given is not None:

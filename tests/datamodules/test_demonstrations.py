@@ -90,7 +90,8 @@ class Payload:
     ],
 )
 def test_a_bad_file_is_named_with_its_step_and_cause(tmp_path, arrays, message):
-    write_episode(tmp_path / "bad.npz", **{"frames": FRAMES, "cells": CELLS, **arrays})
+    arrays = {"frames": FRAMES, "cells": CELLS, **arrays}
+    np.savez(tmp_path / "bad.npz", **{name: a for name, a in arrays.items() if a is not None})
     with pytest.raises(DemonstrationError, match=f"bad.npz: .*{message}"):
         read(tmp_path / "bad.npz")
 
@@ -108,5 +109,5 @@ def test_bad_folders(tmp_path):
     assert "at least 3 episodes" in refusal(tmp_path)
     (tmp_path / "c.npz").write_bytes((tmp_path / "a.npz").read_bytes()[:99])
     assert "c.npz: cut off" in refusal(tmp_path)
-    (tmp_path / "train").mkdir()
+    write_episode(tmp_path / "train/d.npz", FRAMES, CELLS)
     assert "a.npz: move it into train, val or test" in refusal(tmp_path)

@@ -91,7 +91,7 @@ def test_timed_plans_and_the_baseline_take_8_moves(walls, preset):
         ("data.grid=[6,4]", "is off the 6x4 grid"),
         ("data.moves=4", "none of the 4 moves"),
         ("data.moves=5", "data.moves must be 4 or 8"),
-        ("data.path=.", "holds no .npz file"),
+        ("data.path=walls/0.npz", "Not a directory"),
         ("experiment=sprl", "data.path is for NAP and the baseline"),
         ("env.id=CartPole-v1", "the observation must be a dict of frames"),
     ],
