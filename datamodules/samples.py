@@ -42,9 +42,9 @@ class Batch(NamedTuple):
 
 
 def as_batch(given: Any, fields: int = 4) -> Batch:
-    """A `Batch` from a dict or a sequence of its first `fields`, as a user's DataLoader gives it."""
+    """A `Batch` from a dict or a sequence of its first `fields`, as a DataLoader gives it."""
     names = Batch._fields[:fields]
-    parts = [given.get(name) for name in names] if isinstance(given, Mapping) else given
+    parts: Any = [given.get(name) for name in names] if isinstance(given, Mapping) else given
     if not isinstance(parts, Sequence) or sum(map(torch.is_tensor, parts[:fields])) < fields:
         raise ValueError(f"a batch is a dict or a tuple of the tensors {', '.join(names)}")
     frames, position, goal, expert = [*parts[:fields], parts[1].unsqueeze(-2)][:4]

@@ -94,7 +94,7 @@ def describe(value: Any) -> Any:
 
 
 def rebuild(value: Any, argument: str) -> Any:
-    """The inverse of `describe`, for the constructor's `argument`. Other values stay as they are."""
+    """The inverse of `describe`, for the constructor's `argument`. Other values are unchanged."""
     if type(value) is list:
         return [rebuild(each, argument) for each in value]
     if type(value) is not dict:

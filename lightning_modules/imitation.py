@@ -48,11 +48,8 @@ class Imitation(Method):
         picture: tuple[int, int] | None = None,
     ) -> None:
         super().__init__(Player(make_env, no_reward))
-        self.model, self.optimization, self.picture = (
-            model,
-            optimization,
-            picture and tuple(picture),
-        )
+        self.model, self.optimization = model, optimization
+        self.picture = picture and (picture[0], picture[1])
 
     def forward(self, frames: Tensor, position: Tensor, goal: Tensor) -> Tensor:
         """`[B]` actions for uint8 `[B, 2C, height, width]` frames and `[B, 2]` cells."""

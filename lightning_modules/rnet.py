@@ -45,8 +45,8 @@ class RNetModule(Method):
         """`[3, B, 3, 8H, 8W]` uint8 triplets to `[2, B]` logits, for positives and negatives."""
         if pictures.dtype != torch.uint8 or pictures.ndim != 5 or len(pictures) != 3:
             raise ValueError(
-                "triplets must be uint8 [3, B, 3, height, width]: the anchors, the positives and the"
-                f" negatives; got {pictures.dtype} {list(pictures.shape)}"
+                "triplets must be uint8 [3, B, 3, height, width]: the anchors, the positives and"
+                f" the negatives; got {pictures.dtype} {list(pictures.shape)}"
             )
         return triplet_logits(self.model, pictures.flatten(0, 1) / 255)
 

@@ -113,7 +113,7 @@ def read_json(path: Path, newest: int) -> dict[str, Any]:
         raise ConfigError(f"{path}: not written by Wayfox: it has no format number")
     if content["format"] > newest:
         raise ConfigError(
-            f"{path}: format {content['format']} is newer than this Wayfox's {newest}; upgrade Wayfox"
+            f"{path}: format {content['format']} is newer than {newest}; upgrade Wayfox"
         )
     return content
 

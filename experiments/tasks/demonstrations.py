@@ -78,8 +78,8 @@ class FolderTask(Task):
         for name, digest in stored["test"].items():
             if name not in found or found[name].digest != digest:
                 raise ConfigError(
-                    f"{self._folder / name}: this test episode of the run is missing or has changed;"
-                    " restore it, or pass another data.path"
+                    f"{self._folder / name}: this test episode of the run is missing or has"
+                    " changed; restore it, or pass another data.path"
                 )
         return list(found.values())
 

@@ -1,5 +1,6 @@
 """Any Gymnasium environment as a task."""
 
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -63,7 +64,7 @@ class EnvironmentTask(Task):
             )
         layout = Grid(_check_for_imitation(self, data.channels), data.cell_pixels, data.moves or 8)
         seeds = np.random.default_rng(config.seed).integers(*TRAINING_SEEDS, data.levels)
-        with Checked(self.make_env) as env:
+        with closing(Checked(self.make_env)) as env:
             for seed in seeds.tolist():
                 with naming(f"env.id={config.env.id}, seed {seed}"):
                     arrays = record(env, Start(seed, {"split": "train"}))
@@ -76,7 +77,7 @@ class EnvironmentTask(Task):
 def probe(task: Task) -> Probed:
     """Make one environment and take a step, so that a wrong one is refused before any work."""
     try:
-        with Checked(task.make_env) as env:
+        with closing(Checked(task.make_env)) as env:
             env.reset(seed=0)
             env.step(some_member(env.action_space))
             distance = getattr(env.unwrapped, "distance", None)

@@ -156,7 +156,7 @@ def test_it_learns_continuous_actions_from_a_dict_observation(fit):
 
 def test_a_pure_cost_pays_the_agent_to_die_and_a_bonus_to_linger(fit):
     room = "env.id=tests/Room-v0 method=sprl sprl.exact=true rnet.k=1 sprl.lam=1 sprl.tolerance=0"
-    assert fit(room, steps=10).results["test"]["crash"] == 1
+    assert fit(room, steps=10).results["test"]["ended"] == 1
     lingering = fit(f"{room} sprl.tolerance=9 sprl.bonus=0.5 env.kwargs.reward=1.0", steps=30)
     assert lingering.results["test"]["success"] < 0.5
 
