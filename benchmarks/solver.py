@@ -1,27 +1,20 @@
 """The solver's speed and memory: `python -m benchmarks.solver`. It exits 1 if a target is missed.
 
-The solver is timed through `shortest_path`, checks included. The peer is scipy's Dijkstra on
-graphs that are built, weights and all, before its clock starts.
+The solver is timed through `shortest_path`, checks included. The peers are scipy's Dijkstra on
+graphs that are built, weights and all, before its clock starts; and pyastar2d, if it is installed.
 """
 
 import subprocess
 import sys
-import timeit
-from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
+from importlib.util import find_spec
 
 import numpy as np
 import torch
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import dijkstra
-from torch import Tensor
 
+from benchmarks.solver_cases import Case, random_costs, random_graph, seconds
 from benchmarks.targets import Targets
-from wayfox.solvers import Graph, Plan, shortest_path
-from wayfox.solvers.graph import grid_graph
-
-_ROUNDS = 7
+from wayfox.solvers import shortest_path
 
 _FIRST_BATCH = """
 import time, torch
@@ -45,88 +38,80 @@ print((peak() - before) / costs[0].nbytes)
 """
 
 
-@dataclass(frozen=True)
-class Case:
-    """Random costs on a grid from corner to corner, or on a graph from its first to last vertex."""
+def against_scipy(targets: Targets, name: str, case: Case, factor: float) -> float:
+    """One thread, side by side, after checking that both find the same totals.
 
-    costs: Tensor
-    moves: int = 4
-    graph: Graph | None = None
-
-    def solver(self, backend: str = "auto") -> Callable[[], Plan]:
-        """Ours."""
-        space = self.costs.shape[-1:] if self.graph else self.costs.shape[-2:]
-        last = torch.tensor(space, device=self.costs.device) - 1
-        goal = last.repeat(len(self.costs), 1).squeeze(1)
-        solve = partial(shortest_path, moves=self.moves, graph=self.graph, backend=backend)
-        return partial(solve, self.costs, goal * 0, goal)
-
-    def peer(self) -> Callable[[], list[float]]:
-        """scipy's, with predecessors, on one graph for each sample."""
-        graph = self.graph or grid_graph(self.costs.shape[-2], self.costs.shape[-1], self.moves)
-        size, out = graph.vertices, graph.outgoing
-        tails = np.repeat(np.arange(size), np.diff(out.first).astype(int))
-        edges = np.stack([tails, out.neighbours])
-        count = self.costs[0].numel()
-        if count > size:
-            edges = np.hstack([edges, np.tile(np.arange(size), (2, 1))]) + np.array([[0], [size]])
-            edges = np.hstack([edges + shift for shift in range(0, count - size, size)])
-        costs = self.costs.flatten(1).double().numpy()
-        indices = tuple(edges.astype(np.int32))
-        graphs = [csr_array((each[edges[1]], indices), shape=(count, count)) for each in costs]
-        return lambda: [
-            each[0] + dijkstra(matrix, indices=0, return_predecessors=True)[0][-1]
-            for each, matrix in zip(costs, graphs, strict=True)
-        ]
+    Returns:
+        The solver's time as a multiple of the fastest read of its input.
+    """
+    solver, peer = case.solver(), case.scipy()
+    np.testing.assert_allclose(solver().cost, peer(), rtol=1e-4)
+    ours, theirs, *reads = seconds(solver, peer, *case.reads())
+    times = f"{1000 * ours:.3g} ms, one read {1000 * min(reads):.3g}, scipy {1000 * theirs:,.1f}"
+    targets.check(f"{name}: {times}", theirs / ours, "at least", factor, " times")
+    return ours / min(reads)
 
 
-def seconds(*calls: Callable[[], object]) -> list[float]:
-    """Each call's best time. The rounds are interleaved, so a busy spell hits all alike."""
-    timers = [timeit.Timer(call) for call in calls]
-    counts = [max(1, int(0.05 / min(timer.repeat(2, 1)))) for timer in timers]
-    rounds = [
-        [timer.timeit(count) / count for timer, count in zip(timers, counts, strict=True)]
-        for _ in range(_ROUNDS)
-    ]
-    return [min(times) for times in zip(*rounds, strict=True)]
+def costs_on_cells(targets: Targets) -> None:
+    """Grids and a graph, with and without a time axis."""
+    against_scipy(targets, "32x32x5x10", Case(random_costs(32, 32, 5, 10)), 200)
+    for shape in [(24, 72, 27, 38), (32, 64, 32, 32), (12, 100, 45, 51), (8, 128, 64, 64)]:
+        name = "x".join(map(str, shape))
+        reads = against_scipy(targets, name, Case(random_costs(*shape)), 700)
+        targets.check(f"{name} against one read", reads, "at most", 3.5, " times")
+    on_graph = Case(random_costs(32, 64, 1000), graph=random_graph(1000, 8))
+    against_scipy(targets, "graph, 32x64x1000, 8 edges each", on_graph, 30)
+    static = Case(random_costs(64, 32, 32), moves=8)
+    against_scipy(targets, "no time axis, 64x32x32, 8 moves", static, 8)
 
 
-def random_costs(*shape: int) -> Tensor:
-    """Costs from 0.1 to 1.1."""
-    return torch.rand(shape) + 0.1
+def costs_on_steps(targets: Targets) -> None:
+    """`move_costs` and `edge_costs` in each of their shapes, with a time axis."""
+    costs = random_costs(24, 72, 27, 38)
+    for moves in (4, 8):
+        for shape in [(moves,), (24, moves, 27, 38), (24, 71, moves, 27, 38)]:
+            case = Case(costs, moves, prices=random_costs(*shape))
+            against_scipy(targets, f"24x72x27x38, move_costs {list(shape)}", case, 100)
+    costs, graph = random_costs(32, 64, 1000), random_graph(1000, 8)
+    for shape in [(32, 8000), (32, 63, 8000)]:
+        case = Case(costs, graph=graph, prices=random_costs(*shape))
+        against_scipy(targets, f"graph, 32x64x1000, edge_costs {list(shape)}", case, 30)
 
 
-def against_scipy(targets: Targets) -> None:
-    """One thread, side by side, after checking that both find the same totals."""
-    heads = torch.randint(1000, (8000,))
-    graph = Graph(torch.stack([torch.arange(1000).repeat_interleave(8), heads], dim=1))
-    for name, case, factor in [
-        ("32x32x5x10", Case(random_costs(32, 32, 5, 10)), 150),
-        ("32x64x32x32", Case(random_costs(32, 64, 32, 32)), 600),
-        ("8x128x64x64", Case(random_costs(8, 128, 64, 64)), 600),
-        ("graph, 32x64x1000, 8 edges each", Case(random_costs(32, 64, 1000), graph=graph), 30),
-        ("no time axis, 64x32x32, 8 moves", Case(random_costs(64, 32, 32), moves=8), 3),
-    ]:
-        solver, peer = case.solver(), case.peer()
-        np.testing.assert_allclose(solver().cost, peer(), rtol=1e-4)
-        ours, theirs, read = seconds(solver, peer, case.costs.min)
-        times = f"{name}: {1000 * ours:.3g} ms, scipy {1000 * theirs:,.1f} ms"
-        targets.check(times, theirs / ours, "at least", factor, " times")
-        if name == "32x64x32x32":
-            targets.check(f"{name} against `costs.min()`", ours / read, "at most", 5, " times")
+def against_pyastar(targets: Targets) -> None:
+    """Costs from 1 to 11 with no time axis, and uniform costs, on which A* is at its best."""
+    for shape in [(64, 32, 32), (1, 128, 128), (1, 1024, 1024)]:
+        for kind, costs in [("random", 10 * random_costs(*shape)), ("uniform", torch.ones(shape))]:
+            solver, peer = Case(costs, moves=8).solver(), Case(costs, moves=8).pyastar()
+            np.testing.assert_allclose(solver().cost, peer(), rtol=1e-4)
+            ours, theirs = seconds(solver, peer)
+            name = f"no time axis, {'x'.join(map(str, shape))}, 8 moves, {kind}"
+            targets.note(name, f"{1000 * ours:.3g} ms, pyastar2d {1000 * theirs:.3g} ms")
 
 
 def scaling(targets: Targets) -> None:
-    """Ten times the work in each direction, and two threads."""
+    """Ten times the work in each direction, beside the same growth of one read."""
 
-    def with_free_end(*shape: int) -> Callable[[], Plan]:
-        return partial(shortest_path, random_costs(*shape), torch.zeros(shape[0], 2).long())
+    def timed(*shape: int) -> tuple[float, float]:
+        case, start = Case(random_costs(*shape)), torch.zeros(shape[0], 2).long()
+        ours, *reads = seconds(partial(shortest_path, case.costs, start), *case.reads())
+        return ours, min(reads)
 
+    one, one_read = timed(64, 64, 32, 32)
     larger = {"B": (640, 64, 32, 32), "T": (64, 640, 32, 32), "V": (64, 64, 80, 128)}
     for axis, shape in larger.items():
-        one, ten = seconds(with_free_end(64, 64, 32, 32), with_free_end(*shape))
-        targets.note(f"64x64x32x32 with ten times {axis}", f"{ten / one:.1f} times as long")
+        ten, ten_read = timed(*shape)
+        name = f"64x64x32x32 with ten times {axis}"
+        growth = f"{ten / one:.1f} times as long, and one read {ten_read / one_read:.1f}"
+        if axis == "B":
+            ratio = ten / one / (ten_read / one_read)
+            targets.check(f"{name}: {growth}", ratio, "at most", 1.2, " times")
+        else:
+            targets.note(name, growth)
 
+
+def two_threads(targets: Targets) -> None:
+    """A large batch on two threads and on one."""
     solver = Case(random_costs(128, 128, 64, 64)).solver()
 
     def on(threads: int) -> None:
@@ -146,19 +131,19 @@ def in_new_processes(targets: Targets) -> None:
     first = min(printed(_FIRST_BATCH) for _ in range(3))
     targets.check("first batch after importing torch", first, "under", 1, " s")
     if sys.platform == "linux":
-        tables = printed(_PEAK_MEMORY)
+        samples = printed(_PEAK_MEMORY)
         targets.check(
-            "extra memory, 16x256x128x128, two threads", tables, "at most", 2.2, " tables"
+            "extra memory, 16x256x128x128, two threads", samples, "at most", 1, " samples"
         )
 
 
-def on_the_gpu(targets: Targets) -> None:
-    """The Triton kernel beside the route through the host. Each call ends by waiting for it."""
+def back_ends(targets: Targets, device: str, names: list[str]) -> None:
+    """The back ends side by side. Each call ends by waiting for the device."""
     for shape in [(32, 32, 5, 10), (32, 64, 32, 32), (8, 128, 64, 64)]:
-        case = Case(random_costs(*shape).cuda())
-        host, triton = seconds(case.solver("host"), case.solver("triton"))
-        name = "x".join(map(str, shape))
-        targets.note(f"{name} on CUDA", f"host {1000 * host:.3g} ms, triton {1000 * triton:.3g} ms")
+        case = Case(random_costs(*shape).to(device))
+        times = zip(names, seconds(*map(case.solver, names)), strict=True)
+        shown = ", ".join(f"{name} {1000 * time:.3g} ms" for name, time in times)
+        targets.note(f"{'x'.join(map(str, shape))} on {device}", shown)
 
 
 def main() -> int:
@@ -166,11 +151,18 @@ def main() -> int:
     torch.manual_seed(0)
     torch.set_num_threads(1)
     targets = Targets()
-    against_scipy(targets)
+    costs_on_cells(targets)
+    costs_on_steps(targets)
+    if find_spec("pyastar2d"):
+        against_pyastar(targets)
     scaling(targets)
+    two_threads(targets)
     in_new_processes(targets)
+    back_ends(targets, "cpu", ["host", "torch"])
     if torch.cuda.is_available():
-        on_the_gpu(targets)
+        back_ends(targets, "cuda", ["host", "torch", "triton"])
+    if torch.backends.mps.is_available():
+        back_ends(targets, "mps", ["host", "torch"])
     return 1 if targets.missed else 0
 
 

@@ -9,10 +9,12 @@ from wayfox.solvers.problem import Problem
 
 
 def run_backend(problem: Problem) -> tuple[Plan, bool]:
-    """The plan, and whether every sample was solved."""
-    if not problem.timed and not problem.plain:
-        raise ValueError("move_costs, edge_costs and a list of moves need a time axis")
-    if problem.plain and (problem.backend in ("auto", "host") or not problem.timed):
+    """The plan, and whether every sample was solved.
+
+    Only the host solves costs with no time axis. What the Triton kernel cannot take goes to the
+    tensor operations, so that it still stays on the GPU.
+    """
+    if problem.backend in ("auto", "host") or not problem.timed:
         return solve_on_host(problem)
     problem = problem.detached()
     if problem.backend == "triton":

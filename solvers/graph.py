@@ -29,23 +29,6 @@ class Adjacency:
         return cls(first.astype(np.uint64), others.astype(np.uint32))
 
 
-@dataclass(frozen=True)
-class EdgeList(Adjacency):
-    """An `Adjacency` that keeps repeated edges. `numbers` says which edge each entry is."""
-
-    numbers: NDArray[np.uint32]
-
-    @classmethod
-    def of(cls, owners: NDArray[np.int64], others: NDArray[np.int64], vertices: int) -> Self:
-        """List `others[i]` under `owners[i]`, and leave out the loops."""
-        numbers = np.argsort(owners * vertices + others, kind="stable")
-        numbers = numbers[owners[numbers] != others[numbers]]
-        first = np.searchsorted(owners[numbers], np.arange(vertices + 1))
-        return cls(
-            first.astype(np.uint64), others[numbers].astype(np.uint32), numbers.astype(np.uint32)
-        )
-
-
 class Graph:
     """A directed graph. Build it once, and pass it to each call as `graph=`.
 
@@ -80,23 +63,24 @@ class Graph:
                 f" {self.vertices - 1}"
             )
         pairs = np.array(pairs, dtype=np.int64, order="C")
-        sources, targets = pairs[pairs[:, 0] != pairs[:, 1]].T
-        self.incoming = Adjacency.of(targets, sources, self.vertices)
-        self.outgoing = Adjacency.of(sources, targets, self.vertices)
-
         keys = pairs[:, 0] * self.vertices + pairs[:, 1]
         order = np.argsort(keys, kind="stable")
         self.edges, self.keys, self.order = map(torch.from_numpy, (pairs, keys[order], order))
         self.repeats = int(np.unique(keys, return_counts=True)[1].max(initial=1))
 
     @cached_property
-    def listed(self) -> tuple[EdgeList, EdgeList]:
-        """Each vertex's edges in and its edges out, for kernels that read `edge_costs`."""
+    def incoming(self) -> Adjacency:
+        """The vertices from which an edge leads to each vertex."""
+        return Adjacency.of(*self._without_loops()[::-1], self.vertices)
+
+    @cached_property
+    def outgoing(self) -> Adjacency:
+        """The vertices to which an edge leads from each vertex."""
+        return Adjacency.of(*self._without_loops(), self.vertices)
+
+    def _without_loops(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         sources, targets = self.edges.numpy().T
-        return (
-            EdgeList.of(targets, sources, self.vertices),
-            EdgeList.of(sources, targets, self.vertices),
-        )
+        return sources[sources != targets], targets[sources != targets]
 
     def edges_taken(self, paths: Tensor, edge_costs: Tensor | None) -> Tensor:
         """`[B, T - 1]`: the edge of each step of `[B, T]` paths, or -1 for a wait or no edge.

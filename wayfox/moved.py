@@ -12,7 +12,7 @@ _SAME_NAME = {
     ("experiments", "experiments.fitting"): "safeguards trainer",
     ("experiments", "experiments.reports"): "animation plots",
     ("experiments", "experiments.runs"): "checkpoints metrics_log results resuming",
-    ("solvers", "solvers.backends"): "compiling dijkstra host lanes",
+    ("solvers", "solvers.backends"): "compiling dijkstra host",
 }
 
 MOVED = {
@@ -33,7 +33,8 @@ MOVED = {
     "lightning_modules.rollouts": "rollouts.collecting rollouts.tally",
     "reachability.charging": "reachability.streaming",
     "solvers.gradients": "solvers.layer solvers.losses",
-    "solvers.sweep": "solvers.backends.timed_grid",
+    "solvers.lanes": "solvers.backends.lanes solvers.backends.grid_step",
+    "solvers.sweep": "solvers.backends.timed_grid solvers.backends.timed_graph",
     "solvers.triton_sweep": "solvers.backends.triton_kernel",
 }
 """For each old module, the modules that now hold its names. The first that has a name gives it."""

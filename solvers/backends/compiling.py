@@ -14,8 +14,10 @@ Ints = NDArray[np.int64]
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 Result = TypeVar("Result")
 
-_WORK_PER_THREAD = 1_000_000
-"""Fewer table entries than this take less time to fill than a thread takes to start."""
+_CACHE_LINE = 64
+
+_WORK_PER_THREAD = 2_000_000
+"""Fewer cells than this take little more time to sweep than a thread takes to start."""
 
 
 def compiled(kernel: Kernel) -> Kernel:
@@ -26,18 +28,35 @@ def compiled(kernel: Kernel) -> Kernel:
         return cast(Kernel, numba.njit(nogil=True)(kernel))
 
 
+def inlined(part: Kernel) -> Kernel:
+    """Compile a part of a kernel into each of its callers. Python cannot call it."""
+    options = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(Kernel, numba.njit(error_model="numpy", **options)(part))
+
+
+@inlined
+def aligned(size: int, like: Floats) -> Floats:
+    """An empty array that starts on a cache line, so that fewer vectors straddle two."""
+    room = np.empty(size + _CACHE_LINE // like.itemsize, like.dtype)
+    skip = -np.int64(room.ctypes.data) % _CACHE_LINE // like.itemsize
+    return room[skip : skip + size]
+
+
 def over_samples(
-    kernel: Callable[..., Result], samples: int, work: int, *arguments: Any
+    kernel: Callable[..., Result], samples: int, work: int, *arguments: Any, unit: int = 1
 ) -> list[Result]:
     """Call `kernel(first, last, *arguments)` on slices that cover `samples`, in order.
 
     It uses up to `torch.get_num_threads()` threads. They end with the call, unlike numba's own
-    pool, so a forked data-loader worker inherits none.
+    pool, so a forked data-loader worker inherits none. Slices begin at multiples of `unit`.
     """
     if work < 2 * _WORK_PER_THREAD:
         return [kernel(0, samples, *arguments)]
-    threads = min(torch.get_num_threads(), samples, work // _WORK_PER_THREAD)
-    bounds = [samples * i // threads for i in range(threads + 1)]
+    units = -(-samples // unit)
+    threads = min(torch.get_num_threads(), units, work // _WORK_PER_THREAD)
+    if threads == 1:
+        return [kernel(0, samples, *arguments)]
+    bounds = [min(units * i // threads * unit, samples) for i in range(threads + 1)]
     with ThreadPoolExecutor(threads) as pool:
         rest = [pool.submit(kernel, *bounds[i : i + 2], *arguments) for i in range(1, threads)]
         return [kernel(0, bounds[1], *arguments), *(part.result() for part in rest)]

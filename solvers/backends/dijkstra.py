@@ -1,128 +1,163 @@
 """Dijkstra's algorithm, for costs with no time axis."""
 
+from typing import NamedTuple
+
 import numpy as np
-from numpy.typing import NDArray
 
-from wayfox.solvers.backends.compiling import Floats, Ints, compiled
+from wayfox.solvers.backends.compiling import Floats, Ints, compiled, inlined
+from wayfox.solvers.backends.ends import choose_end
+from wayfox.solvers.backends.lanes import address
+from wayfox.solvers.backends.links import Links
+from wayfox.solvers.backends.queue import ABSENT, enter, key_of, new_queue, spare_bits, winner
+from wayfox.solvers.backends.static import append_path, survey
 
-_ABSENT = np.iinfo(np.int64).max
 
-_SPARE = 2**29 - 1
-"""The bits of a float64 that a float32 leaves at zero."""
+class _Sample(NamedTuple):
+    """`[V]` costs and `[E]` or `[M·H·W]` prices, which are empty for none. A free end is -1."""
+
+    costs: Floats
+    prices: Floats
+    origin: int
+    goal: int
+    cut_corners: bool
 
 
 @compiled
 def dijkstra(
     first: int,
     last: int,
+    samples: Ints,
     costs: Floats,
     terminal: Floats,
     start: Ints,
     goal: Ints,
-    offsets: NDArray[np.uint64],
-    targets: NDArray[np.uint32],
+    outgoing: Links,
+    incoming: Links,
+    prices: Floats,
+    cut_corners: bool,
     total: Floats,
     length: Ints,
 ) -> Ints:
-    """Solve `[B, V]` costs from sample `first` to `last`, and return their paths end to end.
+    """Solve `samples[first:last]` of `[B, V]` costs, and return their paths end to end.
 
-    `offsets` and `targets` list the edges out. `total`, `goal` and `terminal` are as in `sweep`.
-    A path has `length + 1` vertices; a sample that was not solved gets its start alone.
+    `total`, `goal` and `terminal` are as in `sweep_grid`, and `prices` is `[B or 1, 1, E]`. A path
+    has `length + 1` vertices; a sample that was not solved gets its start alone.
     """
     size = costs.shape[1]
-    distance, parent = np.empty(size, costs.dtype), np.empty(size, np.int64)
-    leaves = 1
-    while leaves < size:
-        leaves *= 2
-    queue = np.empty(2 * leaves, np.int64)
+    distance, ends = np.empty(size, costs.dtype), np.empty(size, costs.dtype)
+    parent, spare, queue = np.empty(size, np.int64), np.empty((2, size), np.int64), new_queue(size)
     paths, used = np.empty(last - first, np.int64), 0
-    for b in range(first, last):
-        total[b], length[b] = np.nan, 0
-        end = goal[b] if len(goal) else -1
+    for b in samples[first:last]:
+        total[b], end = np.nan, goal[b] if len(goal) else -1
+        sample = _Sample(costs[b], prices[min(b, len(prices) - 1), 0], start[b], end, cut_corners)
         valid = 0 <= start[b] < size and (len(goal) == 0 or 0 <= end < size)
-        if valid and np.all(costs[b] >= 0) and np.all(terminal[b : b + 1] > -np.inf):
-            _search(costs[b], start[b], end, offsets, targets, distance, parent, queue)
-            if len(terminal):
-                distance += terminal[b]
-            if end < 0:
-                end = np.argmin(distance)
-            total[b] = distance[end]
-        if not np.isfinite(total[b]):
-            end = start[b]
-
-        vertex = end
-        while vertex != start[b]:
-            vertex = parent[vertex]
-            length[b] += 1
+        if valid:
+            valid, has_zeros = _survey(sample)
+        if valid:
+            _search(sample, has_zeros, outgoing, distance, parent, queue)
+            for v in range(size):
+                ends[v] = distance[v]
+            end, total[b] = choose_end(ends, terminal, b, end, -np.inf)
+            if has_zeros and total[b] < np.inf:
+                end = _shorten(sample, end, incoming, distance, ends, parent, spare)
+        end = end if total[b] < np.inf else start[b]
+        paths, length[b] = append_path(paths, used, parent, start[b], end)
         used += length[b] + 1
-        if used > len(paths):
-            paths = np.concatenate((paths, np.empty(used, np.int64)))
-        paths[used - 1] = end
-        for i in range(used - 1, used - 1 - length[b], -1):
-            paths[i - 1] = parent[paths[i]]
     return paths[:used]
 
 
-@compiled
+@inlined
+def _survey(sample: _Sample) -> tuple[bool, bool]:
+    """Whether no cost is negative or NaN, and whether steps that cost nothing may tie."""
+    if len(sample.prices) == 0:
+        return survey(sample.costs, sample.origin, sample.goal)
+    costs_valid, free_cells = survey(sample.costs, sample.origin, -1)
+    prices_valid, free_steps = survey(sample.prices, -1, -1)
+    return costs_valid and prices_valid, free_cells and free_steps
+
+
+@inlined
+def _price(sample: _Sample, links: Links, vertex: int, entry: int) -> float:
+    """What one of a vertex's links costs, apart from the cell that it leads to."""
+    costs = address(sample.costs)
+    if not sample.cut_corners:
+        beside, other = address(links.beside)[entry], address(links.others)[entry]
+        if costs[vertex + beside] == np.inf or costs[vertex + other - beside] == np.inf:
+            return sample.costs.dtype.type(np.inf)  # type: ignore[no-any-return]
+    if len(sample.prices) == 0:
+        return sample.costs.dtype.type(0)  # type: ignore[no-any-return]
+    return address(sample.prices)[vertex + address(links.places)[entry]]  # type: ignore[no-any-return]
+
+
+@inlined
 def _search(
-    costs: Floats,
-    origin: int,
-    end: int,
-    offsets: NDArray[np.uint64],
-    targets: NDArray[np.uint32],
-    distance: Floats,
-    parent: Ints,
-    queue: Ints,
+    sample: _Sample, all_ties: bool, links: Links, distance: Floats, parent: Ints, queue: Ints
 ) -> None:
-    """Fill `distance` and `parent`, stopping once `end` is reached.
+    """Fill `distance`, and `parent` where it is finite. Equal distances leave by the lowest vertex.
 
-    Every edge into a vertex costs the same, so its first distance is final: it enters the queue
-    once, and no key is ever lowered. Equal distances leave by the lowest vertex first.
+    It stops once no vertex can lead to the goal for less, or with `all_ties` for as little.
     """
+    costs, best, goal = address(sample.costs), address(distance), sample.goal
+    lists, begins, others = address(links.lists), address(links.first), address(links.others)
+    spare, is_plain = spare_bits(distance), sample.cut_corners and len(sample.prices) == 0
     distance[:] = np.inf
-    parent[:] = -1
-    queue[:] = _ABSENT
-    # Where a key has room for its vertex, the root names the next one with no search.
-    spare = _SPARE if costs.itemsize == 4 and len(costs) <= _SPARE else 0
-    distance[origin], parent[origin] = costs[origin], origin
-    _enter(queue, origin, _key(costs[origin]) | origin & spare)
-    while queue[1] != _ABSENT and (end < 0 or parent[end] < 0):
-        # Unsigned indices spare numba its test for wrap-around.
-        vertex = np.uint64(queue[1] & spare) if spare else _winner(queue)
-        _enter(queue, vertex, _ABSENT)
-        for edge in range(offsets[vertex], offsets[vertex + np.uint64(1)]):
-            target = targets[edge]
-            if parent[target] < 0 and costs[target] < np.inf:
-                distance[target], parent[target] = distance[vertex] + costs[target], vertex
-                _enter(queue, target, _key(distance[target]) | target & spare)
+    queue[:] = ABSENT
+    best[sample.origin] = costs[sample.origin]
+    enter(queue, sample.origin, key_of(costs[sample.origin], sample.origin, spare))
+    while queue[1] != ABSENT:
+        vertex = winner(queue, spare)
+        so_far = best[vertex]
+        if goal >= 0:
+            bound = so_far + costs[goal]
+            if bound > best[goal] or (bound == best[goal] and not all_ties):
+                break
+        enter(queue, vertex, ABSENT)
+        for entry in range(begins[lists[vertex]], begins[lists[vertex] + 1]):
+            target = vertex + others[entry]
+            offer = so_far if is_plain else so_far + _price(sample, links, vertex, entry)
+            offer += costs[target]
+            if offer < best[target]:
+                best[target], address(parent)[target] = offer, vertex
+                enter(queue, target, key_of(offer, target, spare))
 
 
-@compiled
-def _enter(queue: Ints, vertex: int | np.uint64, key: int) -> None:
-    """Set a vertex's key in the queue, a tournament tree with a leaf for each vertex.
+@inlined
+def _shorten(
+    sample: _Sample,
+    end: int,
+    links: Links,
+    distance: Floats,
+    ends: Floats,
+    parent: Ints,
+    spare: Ints,
+) -> int:
+    """If an equally cheap path has fewer steps, write it into `parent`. Return the path's end.
 
-    Node n holds the lesser key of its children, 2n and 2n + 1. Unlike a heap's, the way through
-    the tree does not depend on the keys, so the CPU never guesses it wrong.
+    It searches breadth first, back from all the cheapest `ends`, along the steps that lie on a
+    cheapest path. `spare` is `[2, V]` scratch.
     """
-    one = np.uint64(1)
-    node = np.uint64(len(queue) // 2) + np.uint64(vertex)
-    while node > one:
-        queue[node] = key
-        key, node = min(key, queue[node ^ one]), node >> one
-    queue[1] = key
+    waiting, onward, count = spare[0], spare[1], 0
+    onward[:] = -1
+    for v in range(len(ends)) if sample.goal < 0 else range(end, end + 1):
+        if ends[v] == ends[end]:
+            waiting[count], onward[v], count = v, v, count + 1
+    taken = 0
+    while onward[sample.origin] < 0:
+        vertex, taken = waiting[taken], taken + 1
+        i = links.lists[vertex]
+        for entry in range(links.first[i], links.first[i + 1]):
+            source = vertex + links.others[entry]
+            offer = distance[source] + _price(sample, links, vertex, entry) + sample.costs[vertex]
+            if offer == distance[vertex] and onward[source] < 0:
+                waiting[count], onward[source], count = source, vertex, count + 1
 
-
-@compiled
-def _winner(queue: Ints) -> np.uint64:
-    """The lowest vertex with the least key."""
-    node, leaves = np.uint64(1), np.uint64(len(queue) // 2)
-    while node < leaves:
-        node += node
-        node += np.uint64(queue[node] != queue[1])
-    return node - leaves
-
-
-@compiled
-def _key(distance: float) -> int:
-    """Floats from +0 up sort as their bits do, and integers are quicker to compare."""
-    return np.float64(abs(distance)).view(np.int64)  # type: ignore[return-value]
+    # Follow both paths a step at a time, to see which is over first.
+    old, new = end, sample.origin
+    while onward[new] != new:
+        old, new = parent[old], onward[new]
+    if old == sample.origin:
+        return end
+    vertex = sample.origin
+    while vertex != new:
+        parent[onward[vertex]], vertex = vertex, onward[vertex]
+    return new

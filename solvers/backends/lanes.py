@@ -1,100 +1,183 @@
-"""The grid sweep's inner loop, written in vector instructions.
+"""Vector instructions for numba kernels: each call works on `LANES` floats at once.
 
-Left to itself, LLVM cannot prove that two steps of one table do not overlap. It guards its
-vectorised loop with a test that always fails, and the scalar loop behind it is many times slower.
+LLVM vectorises a plain loop only if it can prove that the arrays do not overlap, and it never
+packs comparisons into bits. These calls become portable LLVM vectors, so they run on any CPU.
+Masks go straight from `less` to `where` or `as_bits`: without AVX-512, any other use of one is
+many times slower.
 
-numba's cache does not notice a change to this file: touch `sweep.py` after one.
+Memory is reached through pointers, which have no reference count and no test for a negative
+index. numba frees an array after its last use by name, and a pointer is no such use. So take the
+`address` only of a function's own arguments, which its caller keeps alive.
+
+numba's cache does not notice a change to a called function in another file. After changing any
+file in this folder, delete its `__pycache__`.
 """
 
-from math import inf
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.extending import intrinsic, models, register_model
+
+from wayfox.solvers.backends.compiling import inlined
 
 LANES = 16
 
+AHEAD = 2048
+"""How many floats ahead to `prefetch`. The CPU's own prefetching stops at the end of each page."""
 
-def _relax(_: Any, table: Any, costs: Any, fences: Any, run: Any, diagonal: Any) -> Any:
-    """Set a run of entries to their cost plus the least of their neighbours a step before.
+Pointer = Any
+Vector = Any
 
-    Args:
-        table: `[T, V + 2·margin]`, contiguous, as are the others.
-        costs: `[T·V]`.
-        fences: `[2, V]`: +inf where a cell has no neighbour to its left, or right; else -inf.
-        run: the step, the first cell, the cell after the last, and the grid's width.
-        diagonal: whether there are 8 moves.
+_BITS, _INDEX = ir.IntType(LANES), ir.IntType(32)
 
-    Returns:
-        False if one of the run's costs is NaN or -inf.
-    """
+
+class _Lanes(types.Type):  # type: ignore[misc]
+    """`LANES` floats, or booleans."""
+
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(f"Lanes({dtype})")
+
+
+class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, kind: _Lanes) -> None:
+        lane = manager.lookup(kind.dtype).get_value_type()
+        super().__init__(manager, kind, ir.VectorType(lane, LANES))
+
+
+register_model(_Lanes)(_LanesModel)
+_MASK = _Lanes(types.boolean)
+
+
+def _instruction(typed: Callable[..., Any]) -> Any:
+    """`typed` maps the arguments' types to a signature, and a function that emits the code."""
+    return intrinsic(typed)
+
+
+def _emits(emit: Callable[..., Any]) -> Callable[..., Any]:
+    """numba's form of `emit(code, *values)`."""
+    return lambda _context, code, _signature, values: emit(code, *values)
+
+
+def _at(code: Any, pointer: Any, index: Any, kind: Any) -> Any:
+    return code.bitcast(code.gep(pointer, [index]), kind.as_pointer())
+
+
+@_instruction
+def address(_: Any, array: Any) -> Any:
+    """A pointer to the first entry of a contiguous array."""
+
+    def emit(context: Any, code: Any, _signature: Any, values: Any) -> Any:
+        return context.make_array(array)(context, code, values[0]).data
+
+    return types.CPointer(array.dtype)(array), emit
+
+
+@_instruction
+def shifted(_: Any, pointer: Any, entries: Any) -> Any:
+    """A pointer to `pointer[entries]`."""
+    return pointer(pointer, types.int64), _emits(lambda code, at, by: code.gep(at, [by]))
+
+
+@_instruction
+def load(_: Any, pointer: Any, index: Any) -> Any:
+    """The vector that starts at `pointer[index]`."""
 
     def emit(context: Any, code: Any, signature: Any, values: Any) -> Any:
-        entries, prices, bars = (
-            context.make_array(kind)(context, code, value)
-            for kind, value in zip(signature.args[:3], values[:3], strict=True)
-        )
-        t, low, high, width = cgutils.unpack_tuple(code, values[3])
-        step, size = (code.extract_value(each.shape, 1) for each in (entries, bars))
-        margin = code.ashr(code.sub(step, size), t.type(1))
-        now = code.gep(entries.data, [code.add(code.mul(t, step), margin)])
-        rows = [now, code.gep(now, [code.neg(step)]), code.gep(prices.data, [code.mul(t, size)])]
-        rows += [bars.data, code.gep(bars.data, [size])]
+        kind = context.get_value_type(signature.return_type)
+        return code.load(_at(code, values[0], values[1], kind), align=1)
 
-        valid = cgutils.alloca_once_value(code, cgutils.true_bit)
-        room = code.sub(high, low)
-        for lanes, order in ((LANES, ">="), (1, "<")):
-            for moves, asked in ((8, values[4]), (4, code.not_(values[4]))):
-                fits = code.icmp_signed(order, room, t.type(LANES))
-                with code.if_then(code.and_(asked, fits)):
-                    vector = ir.VectorType(context.get_value_type(table.dtype), lanes)
-                    flags = ir.VectorType(ir.IntType(table.dtype.bitwidth), lanes)
-                    code.store(_loop(code, vector, flags, moves, rows, low, high, width), valid)
-        return code.load(valid)
-
-    return types.boolean(table, costs, fences, run, diagonal), emit
+    return _Lanes(pointer.dtype)(pointer, types.int64), emit
 
 
-def _loop(
-    code: Any, vector: Any, flags: Any, moves: int, rows: list[Any], low: Any, high: Any, width: Any
-) -> Any:
-    """Emit the loop over one `vector` of cells or more; its value is `relax`'s."""
-    now, before, costs, *fences = rows
-    integer = low.type
+@_instruction
+def store(_: Any, pointer: Any, index: Any, vector: Any) -> Any:
+    """Write a vector, from `pointer[index]` on."""
 
-    def address(row: Any, cell: Any) -> Any:
-        return code.bitcast(code.gep(row, [cell]), vector.as_pointer())
+    def emit(code: Any, at: Any, by: Any, value: Any) -> None:
+        code.store(value, _at(code, at, by, value.type), align=1)
 
-    def load(row: Any, cell: Any) -> Any:
-        return code.load(address(row, cell), align=1)
-
-    def pick(order: str, first: Any, second: Any) -> Any:
-        """The second if the first is NaN, so a fence hides whatever lies behind it."""
-        return code.select(code.fcmp_ordered(order, first, second), first, second)
-
-    def column(cell: Any) -> Any:
-        above, below = load(before, code.sub(cell, width)), load(before, code.add(cell, width))
-        return pick("<", pick("<", above, below), load(before, cell))
-
-    def fill(cell: Any) -> None:
-        cost, best = load(costs, cell), column(cell)
-        for way, fence in zip((-1, 1), fences, strict=True):
-            beside = code.add(cell, integer(way))
-            side = column(beside) if moves == 8 else load(before, beside)
-            best = pick("<", best, pick(">", side, load(fence, cell)))
-        code.store(code.fadd(best, cost), address(now, cell), align=1)
-        passed = code.sext(code.fcmp_ordered(">", cost, vector(-inf)), flags)
-        code.store(code.and_(code.load(valid), passed), valid)
-
-    valid = cgutils.alloca_once_value(code, flags(-1))
-    final = code.sub(high, integer(vector.count))
-    with cgutils.for_range_slice(code, low, final, integer(vector.count)) as (cell, _):
-        fill(cell)
-    fill(final)  # It may overlap the one before, and then writes the same values again.
-    bits = code.bitcast(code.icmp_signed("<", code.load(valid), flags(0)), ir.IntType(vector.count))
-    return code.icmp_signed("==", bits, bits.type(-1))
+    return types.void(pointer, types.int64, _Lanes(pointer.dtype)), _emits(emit)
 
 
-relax: Any = intrinsic(_relax)
+@_instruction
+def prefetch(_: Any, pointer: Any, index: Any) -> Any:
+    """Ask for `pointer[index]` to be brought into the cache. It may lie outside the array."""
+
+    def emit(code: Any, at: Any, by: Any) -> None:
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INDEX, _INDEX, _INDEX])
+        function = cgutils.get_or_insert_function(code.module, kind, "llvm.prefetch.p0")
+        to_read, second_level, data = _INDEX(0), _INDEX(2), _INDEX(1)
+        code.call(function, [_at(code, at, by, ir.IntType(8)), to_read, second_level, data])
+
+    return types.void(pointer, types.int64), _emits(emit)
+
+
+@_instruction
+def spread(_: Any, like: Any, number: Any) -> Any:
+    """A vector with `number` in each lane, in the type that the pointer `like` points to."""
+
+    def emit(code: Any, _like: Any, value: Any) -> Any:
+        empty = ir.VectorType(value.type, LANES)(ir.Undefined)
+        first = code.insert_element(empty, value, _INDEX(0))
+        return code.shuffle_vector(first, empty, ir.VectorType(_INDEX, LANES)(0))
+
+    return _Lanes(like.dtype)(like, like.dtype), _emits(emit)
+
+
+@_instruction
+def plus(_: Any, first: Any, second: Any) -> Any:
+    """The sum of two vectors."""
+    return first(first, first), _emits(lambda code, a, b: code.fadd(a, b))
+
+
+@_instruction
+def less(_: Any, first: Any, second: Any) -> Any:
+    """The mask of the lanes in which `first < second`. That is false for NaN."""
+    return _MASK(first, first), _emits(lambda code, a, b: code.fcmp_ordered("<", a, b))
+
+
+@_instruction
+def where(_: Any, mask: Any, first: Any, second: Any) -> Any:
+    """`first` in the lanes where the mask is true, and `second` in the others."""
+    return first(_MASK, first, first), _emits(lambda code, m, a, b: code.select(m, a, b))
+
+
+@_instruction
+def as_bits(_: Any, mask: Any) -> Any:
+    """A mask as a uint16, whose lowest bit is the first lane."""
+    return types.uint16(_MASK), _emits(lambda code, flags: code.bitcast(flags, _BITS))
+
+
+@_instruction
+def transpose(_: Any, source: Any, rows: Any, target: Any) -> Any:
+    """Copy a square of `LANES` a side: `source[rows[i] + j]` goes to `target[j·LANES + i]`."""
+
+    def emit(context: Any, code: Any, _signature: Any, values: Any) -> None:
+        kind, half = context.get_value_type(_Lanes(source.dtype)), LANES // 2
+        starts = [code.load(code.gep(values[1], [_INDEX(i)])) for i in range(LANES)]
+        vectors = [code.load(_at(code, values[0], start, kind), align=1) for start in starts]
+        zipped = [i + side for i in range(LANES) for side in (0, LANES)]
+        orders = [ir.VectorType(_INDEX, LANES)(part) for part in (zipped[:LANES], zipped[LANES:])]
+        for _ in range(LANES.bit_length() - 1):
+            pairs = zip(vectors[:half], vectors[half:], strict=True)
+            vectors = [code.shuffle_vector(*pair, order) for pair in pairs for order in orders]
+        for j, vector in enumerate(vectors):
+            code.store(vector, _at(code, values[2], _INDEX(j * LANES), kind), align=1)
+
+    return types.void(source, rows, source), emit
+
+
+@inlined
+def least(first: Vector, second: Vector) -> Vector:
+    """The lesser in each lane, and `second` where one is NaN."""
+    return where(less(first, second), first, second)
+
+
+@inlined
+def checked(marks: Vector, costs: Vector, floor: Vector) -> Vector:
+    """`marks`, with `floor` in each lane whose cost is not above it. Marks start at zero."""
+    return where(less(floor, costs), marks, floor)

@@ -1,4 +1,4 @@
-"""`sweep` as one Triton kernel, so that costs never leave the GPU.
+"""The sweep over time as one Triton kernel, so that costs never leave the GPU.
 
 One program solves one sample. It keeps two rows of the table, and for each (step, vertex) the
 vertex that the cheapest path came from. Neighbours are tried in ascending order and only a
@@ -16,6 +16,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
+from wayfox.solvers.backends.tensors import are_valid
 from wayfox.solvers.graph import Graph
 from wayfox.solvers.plan import Plan
 from wayfox.solvers.problem import Problem
@@ -160,6 +161,7 @@ def solve_with_triton(problem: Problem) -> tuple[Plan, bool]:
             TERMINAL=problem.terminal is not None,
             BLOCK=min(max(triton.next_power_of_2(size), 32), _MAX_BLOCK),
         )
+    total = total.where(are_valid(problem), torch.nan)
     if problem.graph is None:
         path = torch.stack([path // width, path % width], dim=-1)
     return Plan(path, total, length), bool(total.isfinite().all())

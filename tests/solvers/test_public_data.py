@@ -42,3 +42,16 @@ def test_benchmark_queries(public_data, horizon):
     start, goal = torch.from_numpy(queries).chunk(2, dim=1)
     found = steps([[tile == "." for tile in row] for row in rows], start, goal, 4, horizon)
     assert (len(found), found[0], found[:50].sum(), found.sum()) == (461, 16, 1113, 9834)
+
+
+@pytest.mark.parametrize("horizon", [None, 56])
+def test_benchmark_octile_lengths(public_data, horizon):
+    folder = public_data / "grid-benchmark"
+    rows = (folder / "random-32-32-10.map").read_text().splitlines()[4:]
+    queries = np.loadtxt(folder / "random-32-32-10-random-1.scen", skiprows=1, usecols=range(4, 9))
+    start, goal = torch.from_numpy(queries[:, [1, 0, 3, 2]]).long().chunk(2, dim=1)
+    costs = torch.where(torch.tensor([[tile == "." for tile in row] for row in rows]), 0, torch.inf)
+    costs = costs.expand(461, *[horizon] * bool(horizon), 32, 32)
+    octile = {"moves": 8, "move_costs": [1] * 4 + [2**0.5] * 4, "cut_corners": False}
+    plan = shortest_path(costs, start, goal, **octile)
+    np.testing.assert_allclose(plan.cost, queries[:, 4], atol=1e-4)

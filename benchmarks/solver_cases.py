@@ -1,0 +1,110 @@
+"""Problems for `benchmarks.solver`, each with the same problem set up for the solver's peers."""
+
+import timeit
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import torch
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import dijkstra
+from torch import Tensor
+
+from wayfox.solvers import Graph, Plan, shortest_path
+from wayfox.solvers.graph import grid_graph
+
+_ROUNDS = 7
+
+
+@dataclass(frozen=True)
+class Case:
+    """Costs on a grid from corner to corner, or on a graph from its first to its last vertex.
+
+    Attributes:
+        prices: `move_costs` on a grid, and `edge_costs` on a graph.
+    """
+
+    costs: Tensor
+    moves: int = 4
+    graph: Graph | None = None
+    prices: Tensor | None = None
+
+    def solver(self, backend: str = "auto") -> Callable[[], Plan]:
+        """Ours."""
+        space = self.costs.shape[-1:] if self.graph else self.costs.shape[-2:]
+        last = torch.tensor(space, device=self.costs.device) - 1
+        goal = last.repeat(len(self.costs), 1).squeeze(1)
+        solve = partial(shortest_path, self.costs, goal * 0, goal, backend=backend)
+        if self.graph:
+            return partial(solve, graph=self.graph, edge_costs=self.prices)
+        return partial(solve, moves=self.moves, move_costs=self.prices)
+
+    def scipy(self) -> Callable[[], list[float]]:
+        """scipy's Dijkstra, with predecessors, on one prebuilt graph for each sample."""
+        graph = self.graph or grid_graph(self.costs.shape[-2], self.costs.shape[-1], self.moves)
+        size, count = graph.vertices, self.costs[0].numel()
+        real = np.flatnonzero(graph.edges[:, 0] != graph.edges[:, 1])
+        edges, steps = graph.edges.numpy()[real].T, max(count // size - 1, 1)
+        prices = self._by_edge(steps, len(graph.edges))[..., real]
+        if count > size:
+            edges = np.hstack([edges, np.tile(np.arange(size), (2, 1))]) + np.array([[0], [size]])
+            edges = np.hstack([edges + shift for shift in range(0, count - size, size)])
+            prices = np.pad(prices, ((0, 0), (0, 0), (0, size)))
+        costs, indices = self.costs.flatten(1).double().numpy(), tuple(edges.astype(np.int32))
+        graphs = [
+            csr_array((each[edges[1]] + paid.ravel(), indices), shape=(count, count))
+            for each, paid in zip(costs, prices, strict=True)
+        ]
+        return lambda: [
+            each[0] + dijkstra(matrix, indices=0, return_predecessors=True)[0][-1]
+            for each, matrix in zip(costs, graphs, strict=True)
+        ]
+
+    def pyastar(self) -> Callable[[], list[float]]:
+        """pyastar2d's A*, for a grid with no time axis whose costs are at least 1."""
+        import pyastar2d
+
+        grids, goal = self.costs.numpy(), tuple(side - 1 for side in self.costs.shape[1:])
+        find = partial(pyastar2d.astar_path, start=(0, 0), goal=goal, allow_diagonal=self.moves > 4)
+        return lambda: [grid[tuple(find(grid).T)].sum() for grid in grids]
+
+    def reads(self) -> list[Callable[[], object]]:
+        """Ways to read each cost once. The fastest is a floor for a solver that checks them all."""
+        given = [self.costs] if self.prices is None else [self.costs, self.prices]
+
+        def read(reduce: Callable[[Tensor], object]) -> list[object]:
+            return [reduce(each) for each in given]
+
+        ways: list[Callable[[Tensor], object]] = [Tensor.min, Tensor.amin, Tensor.sum]
+        ways.append(lambda x: x.numpy().min())
+        return [partial(read, way) for way in ways]
+
+    def _by_edge(self, steps: int, edges: int) -> np.ndarray:
+        """`[B, steps, E]` prices, in the order of the graph's edges."""
+        prices = torch.zeros(1) if self.prices is None else self.prices
+        if prices.ndim == 1:
+            prices = prices.repeat_interleave(edges // len(prices))[None]
+        return prices.view(len(prices), -1, edges).expand(len(self.costs), steps, -1).numpy()
+
+
+def random_costs(*shape: int) -> Tensor:
+    """Costs from 0.1 to 1.1."""
+    return torch.rand(shape) + 0.1
+
+
+def random_graph(vertices: int, edges_each: int) -> Graph:
+    """Each vertex has edges to so many different vertices."""
+    targets = torch.rand(vertices, vertices).topk(edges_each).indices.flatten()
+    return Graph(torch.stack([torch.arange(vertices).repeat_interleave(edges_each), targets], 1))
+
+
+def seconds(*calls: Callable[[], object]) -> list[float]:
+    """Each call's best time. The rounds are interleaved, so a busy spell hits all alike."""
+    timers = [timeit.Timer(call) for call in calls]
+    counts = [max(1, int(0.05 / min(timer.repeat(2, 1)))) for timer in timers]
+    rounds = [
+        [timer.timeit(count) / count for timer, count in zip(timers, counts, strict=True)]
+        for _ in range(_ROUNDS)
+    ]
+    return [min(times) for times in zip(*rounds, strict=True)]
