@@ -3,13 +3,25 @@ BIN := .venv/bin
 LINKED := .venv/linked
 PACKAGES := conf datamodules envs experiments lightning_modules networks reachability rollouts solvers
 
-.PHONY: train test lint types links
+.PHONY: train test test-extras test-lowest lint types links
 
 train: .venv/installed
 	$(BIN)/python train.py $(ARGS)
 
 test: lint types
-	$(BIN)/python -m pytest
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 --dist loadfile
+
+# The three named loggers and ViZDoom, with their real packages.
+test-extras: .venv/installed-dev
+	$(BIN)/python -m pip install -e ".[doom]" comet_ml mlflow wandb
+	$(BIN)/python -m pytest -m extras
+
+# The tests on the lowest version that pyproject.toml allows of each dependency.
+test-lowest:
+	$(PYTHON) -m venv .venv/lowest
+	$(PYTHON) tests/lowest_versions.py > .venv/lowest/constraints.txt
+	.venv/lowest/bin/python -m pip install -c .venv/lowest/constraints.txt -e ".[dev]"
+	OMP_NUM_THREADS=1 .venv/lowest/bin/python -m pytest -n 2 --dist loadfile
 
 lint: links
 	$(BIN)/ruff check .

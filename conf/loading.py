@@ -17,6 +17,7 @@ from wayfox.conf.storing import to_yaml as to_yaml
 PRESETS = {path.stem: path for path in sorted((Path(__file__).parent / "presets").glob("*.yaml"))}
 
 _OVERLAYS = Path(__file__).parent / "overlays"
+_PATHS = ("config", "out", "resume", "init", "run", "levels", "sweep", "data.path", "data.footage")
 _NOT_FOR_THE_FORECAST = ("method", "network.target", "network.kwargs.", "nap.loss.")
 """A config that sets one of these, and names no experiment, means `nap`."""
 
@@ -114,8 +115,17 @@ def _coherent(config: Config) -> Config:
 
 def with_files(settings: Sequence[Setting]) -> list[Setting]:
     """Replace each `config=` by its file's settings, and put those before all others."""
-    paths = [setting.text for setting in settings if setting.key == "config"]
+    paths = [setting.text for setting in _with_valid_paths(settings) if setting.key == "config"]
     if not all(paths):
         raise ConfigError("config must name a YAML file")
     filed = [setting for path in paths for setting in from_file(Path(str(path)).expanduser())]
-    return filed + [setting for setting in settings if setting.key != "config"]
+    return _with_valid_paths(filed) + [setting for setting in settings if setting.key != "config"]
+
+
+def _with_valid_paths(settings: Sequence[Setting]) -> list[Setting]:
+    for each in (each for each in settings if each.key in _PATHS and each.value is not None):
+        try:
+            Path(each.text or "").expanduser().resolve()
+        except (RuntimeError, ValueError, OSError) as error:
+            raise each.error(f"{each.key}: {each.text!r} is not a valid path: {error}") from None
+    return list(settings)

@@ -1,9 +1,11 @@
 """Sweep files: grids of overrides and seeds, expanded into cells."""
 
 import hashlib
+import json
 import re
+import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from itertools import product
 from math import prod
 from pathlib import Path
@@ -67,13 +69,31 @@ def load_sweep(arguments: Sequence[str]) -> Sweep:
     x_nodes = _options(parts["x"]) if "x" in parts else []
     x_keys = [str(node.value) for node in x_nodes if node.value]
     cells: dict[str, Cell] = {}
+    replaced: dict[str, set[str]] = {}
     for series, chosen, varied in _combinations(parts, str(path)):
         cell = _cell(series, chosen, varied, x_keys, overrides, str(path))
+        replaced[cell.name] = {each.key for each in with_files(chosen)} & {o.key for o in overrides}
         if cells.setdefault(cell.name, cell) is not cell:
             raise ConfigError(f"{path}: the cell {cell.name} is listed twice")
     listed = list(cells.values())
+    _check_overrides(listed, replaced, str(path))
     out = Path(options.out or f"runs/{path.stem}").expanduser()
     return Sweep(path.stem, out, " x ".join(x_keys), listed, listed[_shard(options.shard)])
+
+
+def _check_overrides(cells: list[Cell], replaced: dict[str, set[str]], source: str) -> None:
+    """`replaced` has each cell's keys that the command line set again. Cells must still differ."""
+    if not (keys := set().union(*replaced.values())):
+        return
+    first_with: dict[str, Cell] = {}
+    for cell in cells:
+        twin = first_with.setdefault(json.dumps(asdict(cell.config), sort_keys=True), cell)
+        if twin is not cell and (causes := replaced[cell.name] | replaced[twin.name]):
+            raise ConfigError(
+                f"{', '.join(sorted(causes))} tells the sweep's cells apart: with your value,"
+                f" {twin.name} and {cell.name} would be the same run; change it in {source}"
+            )
+    warnings.warn(f"the command line replaces {', '.join(sorted(keys))} of {source}", stacklevel=1)
 
 
 def _find(name: str | None) -> Path:

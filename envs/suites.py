@@ -1,6 +1,8 @@
 """The published SPRL suites, each behind an extra."""
 
+from contextlib import chdir
 from importlib import import_module
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import gymnasium as gym
@@ -36,6 +38,21 @@ def my_way_home(render_mode: str | None = None) -> Env:
 
 class _Home(gym.Wrapper[Any, Any, Any, Any]):
     """Says whether the goal was reached, since a last step with fewer tics also pays less."""
+
+    _folder: TemporaryDirectory[str] | None = None
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
+        """The first reset starts the engine, which keeps files in the folder where it starts."""
+        if self._folder is not None:
+            return self.env.reset(seed=seed, options=options)
+        self._folder = TemporaryDirectory()
+        with chdir(self._folder.name):
+            return self.env.reset(seed=seed, options=options)
+
+    def close(self) -> None:
+        self.env.close()
+        if self._folder is not None:
+            self._folder.cleanup()
 
     def step(self, action: Any) -> Any:
         observation, reward, terminated, truncated, info = self.env.step(action)

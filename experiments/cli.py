@@ -2,6 +2,7 @@
 
 import signal
 import sys
+import warnings
 from collections.abc import Callable, Sequence
 from functools import wraps
 from pathlib import Path
@@ -31,6 +32,7 @@ def _command(help_text: Callable[[str], str]) -> Callable[[Command], Callable[..
             if {"-h", "--help"} & set(arguments):
                 print(help_text(Path(sys.argv[0]).name))
                 return 0
+            warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
             try:
                 return command(arguments)
             except (ConfigError, LevelError, DemonstrationError, EnvError, RunError) as error:

@@ -2,14 +2,18 @@
 
 import inspect
 import pkgutil
+import re
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
+from lightning_fabric.utilities.exceptions import MisconfigurationException
+
 from wayfox.conf import Config, ConfigError
 from wayfox.conf.loading import unknown
+from wayfox.conf.merging import BOOLEANS
 
 COST_NETWORKS = {
     "advection": "wayfox.networks.advection:Advection",
@@ -32,12 +36,17 @@ LOGGERS = {
     "comet": "pytorch_lightning.loggers:CometLogger",
 }
 
-_IMPORTING = ("method", "network.target", "env.id", "nap.loss.target", "logger.target")
+_IMPORTING = ("method", "network.target", "env.id", "nap.loss.target", "logger.target", "callbacks")
+_LIGHTNINGS_OWN = re.compile(r"pytorch_lightning\.callbacks:[A-Z]\w+")
 
 
 def named_code(config: Config, keys: Iterable[str] = _IMPORTING) -> dict[str, str]:
-    """Those of `keys` whose value is a `module:Name`."""
-    return {key: name for key in keys if ":" in (name := attrgetter(key)(config) or "")}
+    """Those of `keys` whose value is a `module:Name`. Lightning's own callbacks do not count."""
+    names = {key: attrgetter(key)(config) or "" for key in keys}
+    for number, each in enumerate(names.pop("callbacks", ())):
+        if not _LIGHTNINGS_OWN.fullmatch(each["target"]):
+            names[f"callbacks[{number}].target"] = each["target"]
+    return {key: name for key, name in names.items() if ":" in name}
 
 
 def check_trust(config: Config, run: Path, trusted: bool, keys: Iterable[str] = _IMPORTING) -> None:
@@ -67,32 +76,51 @@ def find(key: str, target: str, built_in: Mapping[str, str]) -> Callable[..., An
     """The class or function that `key.target` names. A module may lie in the working folder."""
     if target not in built_in:
         if ":" not in target:
-            raise ConfigError(
-                f"{unknown(f'{key}.target', target, built_in)}; name your own as module:Name"
-            )
+            nearest = unknown(f"{key}.target", target, built_in) if built_in else f"{key}: {target}"
+            raise ConfigError(f"{nearest}; name your own as module:Name")
         search_working_folder()
     try:
         found = pkgutil.resolve_name(built_in.get(target, target))
     except (ImportError, AttributeError, SyntaxError, ValueError) as error:
-        raise ConfigError(f"{key}.target: cannot import {target!r}: {error}") from None
+        raise ConfigError(f"{_names(key)[0]}: cannot import {target!r}: {error}") from None
     if not callable(found):
-        raise ConfigError(f"{key}.target: {target!r} is not a class or a function")
+        raise ConfigError(f"{_names(key)[0]}: {target!r} is not a class or a function")
     return found  # type: ignore[no-any-return]
 
 
 def check_kwargs(key: str, function: Callable[..., Any], kwargs: Mapping[str, Any]) -> None:
     """Refuse a name in `key.kwargs` that `function` does not take, or a plainly wrong type."""
-    named = parameters(function)
+    named, (target, prefix) = parameters(function), _names(key)
     takes_any = any(each.kind is each.VAR_KEYWORD for each in named.values())
     for name, value in kwargs.items():
         if name in named:
             wanted = named[name].annotation
             allowed = (int, float) if wanted is float else (wanted,)
             if wanted in (int, float, bool) and type(value) not in allowed:
-                raise ConfigError(f"{key}.kwargs.{name} must be {wanted.__name__}, got {value!r}")
+                raise ConfigError(f"{prefix}.{name} must be {wanted.__name__}, got {value!r}")
         elif not takes_any:
-            known = [f"{key}.kwargs.{each}" for each in named] or [f"{key}.target"]
-            raise ConfigError(unknown("key", f"{key}.kwargs.{name}", known))
+            known = [f"{prefix}.{each}" for each in named] or [target]
+            raise ConfigError(unknown("key", f"{prefix}.{name}", known))
+
+
+def read_booleans(key: str, kwargs: dict[str, Any], function: Callable[[], Any]) -> None:
+    """Replace `yes`, `no`, `on` and `off` by booleans where `function()` takes one.
+
+    As text, all four are true. So they are refused unless the parameter's type is known.
+    """
+    for name, value in kwargs.items():
+        if isinstance(value, dict):
+            read_booleans(key, value, lambda: lambda **_: None)
+        elif isinstance(value, str) and value.lower() in ("yes", "no", "on", "off"):
+            taken = parameters(function()).get(name)
+            kind = f"{taken.annotation} {type(taken.default)}" if taken else ""
+            if re.search(r"\bbool\b", kind):
+                kwargs[name] = BOOLEANS[value.lower()]
+            elif not re.search(r"\b(str|Literal)\b", kind):
+                raise ConfigError(
+                    f"{_names(key)[1]}: {name} is {value!r}, and its parameter has no type that"
+                    " says whether that is text or a boolean; write true or false, or annotate it"
+                )
 
 
 def construct(
@@ -108,8 +136,15 @@ def construct(
     check_kwargs(key, factory, kwargs)
     try:
         made = factory(**given, **kwargs)
-    except (TypeError, ValueError, ImportError) as error:
-        raise ConfigError(f"{key}: cannot build {target!r} from {key}.kwargs: {error}") from None
+    except (TypeError, ValueError, ImportError, MisconfigurationException) as error:
+        raise ConfigError(
+            f"{key}: cannot build {target!r} from {_names(key)[1]}: {error}"
+        ) from None
     if not isinstance(made, kind):
-        raise ConfigError(f"{key}.target: {target!r} must give a {kind.__name__}")
+        raise ConfigError(f"{_names(key)[0]}: {target!r} must give a {kind.__name__}")
     return made
+
+
+def _names(key: str) -> tuple[str, str]:
+    """The keys that hold a component's name and its arguments."""
+    return ("method", "method_kwargs") if key == "method" else (f"{key}.target", f"{key}.kwargs")

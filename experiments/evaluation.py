@@ -1,6 +1,8 @@
 """Evaluate a stored run on test levels, a levels file, demonstrations or another environment."""
 
 import time
+from copy import deepcopy
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -8,6 +10,7 @@ import torch
 from wayfox.conf import ConfigError, EvaluationConfig
 from wayfox.experiments import components
 from wayfox.experiments.fitting.trainer import build_trainer, quiet_lightning
+from wayfox.experiments.preparing import read_environment_booleans
 from wayfox.experiments.recipes import recipe_of
 from wayfox.experiments.reports.page import write_report
 from wayfox.experiments.runs import checkpoints
@@ -33,6 +36,9 @@ def evaluate(config: EvaluationConfig) -> Finished | None:
     task = evaluation_task(config, saved.config)
     keys = ["method", "network.target", *["env.id"] * (not config.env.id)]
     components.check_trust(task.config, run, config.trust_code, keys)
+    given = deepcopy(config.env.kwargs)
+    read_environment_booleans(task.config.env.id, given)
+    task = evaluation_task(replace(config, env=replace(config.env, kwargs=given)), saved.config)
     recipe = recipe_of(task.config)
     recipe.check(task.config)
 
@@ -46,9 +52,9 @@ def evaluate(config: EvaluationConfig) -> Finished | None:
     if not trainer.is_global_zero:
         return None
 
-    given = {"run": config.run, "levels_file": config.levels, "step": saved.step}
-    measured = {"experiment": task.config.experiment, **given, **module.results}
-    sections = recipe.sections(task, module.cpu().eval(), data)
+    asked = {"run": config.run, "levels_file": config.levels, "step": saved.step}
+    measured = {"experiment": task.config.experiment, **asked, **module.results}
+    sections = recipe.sections(task, module.cpu().float().eval(), data)
     with run_folder.claim(config.out, "evaluation") as folder:
         write_episodes(folder, module)
         write_report(folder, task.config, sections, data, measured, run, saved.config)

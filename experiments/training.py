@@ -9,21 +9,30 @@ import torch
 from pytorch_lightning import Trainer
 
 from wayfox.conf import Config, ConfigError
+from wayfox.datamodules.task import TaskData
 from wayfox.experiments import components
 from wayfox.experiments.errors import RunError
 from wayfox.experiments.fitting.logs import Logs
 from wayfox.experiments.fitting.run import Run
 from wayfox.experiments.fitting.safeguards import SeedEachBatch, StopOnNaN, StopRequest
 from wayfox.experiments.fitting.saving import Saving
-from wayfox.experiments.fitting.trainer import build_trainer, check_for_training, quiet_lightning
+from wayfox.experiments.fitting.trainer import (
+    build_trainer,
+    check_for_training,
+    quiet_lightning,
+    users_callbacks,
+)
+from wayfox.experiments.preparing import read_booleans, warn_of_lost_keys
 from wayfox.experiments.recipes import Recipe, recipe_of
 from wayfox.experiments.reports.page import write_report
 from wayfox.experiments.runs import checkpoints
 from wayfox.experiments.runs import folder as run_folder
 from wayfox.experiments.runs.results import Finished, read_results, write_episodes, write_results
-from wayfox.experiments.runs.resuming import resumed
+from wayfox.experiments.runs.resuming import is_over, resumed
 from wayfox.experiments.runs.splits import check_unchanged
-from wayfox.experiments.tasks import task_of
+from wayfox.experiments.tasks import Task, task_of
+
+_NO_ROOM = "can't allocate memory"
 
 
 def train(config: Config) -> Finished | None:
@@ -41,6 +50,7 @@ def train(config: Config) -> Finished | None:
         config, last = deepcopy(config), None
         folder = Path(config.resume or "").expanduser()
         components.check_trust(config, folder, config.trust_code or config.resume is None)
+        read_booleans(config, resumes=config.resume is not None)
         recipe = recipe_of(config)
         recipe.check(config)
         is_first = check_for_training(config).is_global_zero
@@ -50,19 +60,18 @@ def train(config: Config) -> Finished | None:
             if is_first:
                 held.enter_context(run_folder.locked(folder))
             config, last = resumed(config, folder, recipe.has_schedule)
-            is_over = last and last.step == config.trainer.get("max_steps")
-            if is_over and (done := read_results(folder)):
+            if last and is_over(config, last) and (done := read_results(folder)):
+                if config.data.path and Path(config.data.path).exists():  # It may have changed.
+                    _data(recipe, task_of(config))
                 return Finished(folder, done) if is_first else None
         return _fit(recipe, Run(config, held, last))
 
 
 def _fit(recipe: Recipe, run: Run) -> Finished | None:
-    config, last, stop, logs = run.config, run.last, StopRequest(), Logs(run)
-    task = task_of(config)
-    data = recipe.data(task, trains=True)
-    run.record = task.record
-    if config.resume:
-        check_unchanged(config.resume, task.record)
+    config, last, task = run.config, run.last, task_of(run.config)
+    given, users = deepcopy(config), users_callbacks(config)
+    first = checkpoints.of_run(config.init, key="init") if config.init and not last else None
+    data, run.record = _data(recipe, task), task.record
     torch.manual_seed(config.seed)
     module = recipe.module(task, trains=True)
     if not any(weight.requires_grad for weight in module.parameters()):
@@ -71,10 +80,15 @@ def _fit(recipe: Recipe, run: Run) -> Finished | None:
     if last is not None:
         last.fill(module.model)
         data.first_step = last.step
-    elif config.init is not None:
-        recipe.start_from(checkpoints.of_run(config.init, key="init"), module)
+    elif first is not None:
+        recipe.start_from(first, module)
+        task.check_unseen_by(first.config)
+    if config.resume is None:
+        warn_of_lost_keys(recipe, task, given)
+    run.held.callback(module.teardown, "fit")  # Lightning skips that after an error or a signal.
+    stop, logs = StopRequest(), Logs(run)
     saving = Saving(run, logs, stop, recipe.ranked)
-    callbacks = [run, logs, saving, stop, SeedEachBatch(config.seed), StopOnNaN()]
+    callbacks = [stop, run, logs, *users, saving, SeedEachBatch(config.seed), StopOnNaN()]
     trainer = build_trainer(config.trainer, callbacks)
 
     with _naming_failures(trainer), _flushing_denormals():
@@ -88,9 +102,16 @@ def _fit(recipe: Recipe, run: Run) -> Finished | None:
         measured |= {"val": best.val} if best.val else {}
         measured |= recipe.further_results(task, module)
         write_episodes(run.folder, module)
-        sections = recipe.sections(task, module.cpu().eval(), data)
+        sections = recipe.sections(task, module.cpu().float().eval(), data)
         write_report(run.folder, config, sections, data, measured, run.folder)
         return write_results(run.folder, measured, run.seconds)
+
+
+def _data(recipe: Recipe, task: Task) -> TaskData:
+    data = recipe.data(task, trains=True)
+    if task.config.resume:
+        check_unchanged(task.config.resume, task.record)
+    return data
 
 
 @contextmanager
@@ -101,6 +122,15 @@ def _naming_failures(trainer: Trainer) -> Iterator[None]:
         raise RunError(
             f"training diverged at step {trainer.global_step:,}: {error}. The checkpoints are from"
             " before that; try a lower optimizer.lr"
+        ) from None
+    except (MemoryError, RuntimeError) as error:
+        if not isinstance(error, MemoryError | torch.OutOfMemoryError) and _NO_ROOM not in str(
+            error
+        ):
+            raise
+        raise RunError(
+            f"out of memory at step {trainer.global_step:,}; lower data.batch_size,"
+            " data.cell_pixels or ppo.rollout"
         ) from None
     except OSError as error:
         if error.errno not in run_folder.DISK_FAULTS:

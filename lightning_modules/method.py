@@ -1,6 +1,7 @@
 """What all methods share: evaluation that gives one answer on any number of processes."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import is_dataclass
 from itertools import count
 from typing import Any, TypeVar
 
@@ -64,7 +65,7 @@ class Method(LightningModule):
     def validation_step(self, chunk: Any, batch_idx: int = 0, dataloader_idx: int = 0) -> None:
         """Evaluate a `Chunk`, or a batch of samples."""
         if isinstance(chunk, Chunk):
-            pairs = zip(chunk.items, self.predict_step(chunk), strict=True)
+            pairs = zip(chunk.items, self._outcomes_of(chunk), strict=True)
             self._pending += [(chunk.split, index, outcome) for index, outcome in pairs]
             return
         testing = self.trainer.testing
@@ -79,11 +80,11 @@ class Method(LightningModule):
     test_step = validation_step
 
     def predict_step(self, chunk: Any, batch_idx: int = 0, dataloader_idx: int = 0) -> Any:
-        """The outcome of each item of a `Chunk`, or `predict` on any other batch."""
+        """`predict`, or for a `Chunk` the outcome of each item, with a dataclass as a dict."""
+        if isinstance(chunk, Chunk):
+            return [vars(each) if is_dataclass(each) else each for each in self._outcomes_of(chunk)]
         with self._full_precision():
-            if not isinstance(chunk, Chunk):
-                return self.predict(chunk)
-            return self.judge(chunk.items) if chunk.items else []
+            return self.predict(chunk)
 
     def predict(self, batch: Any) -> Any:
         """The output of `forward` for a batch from a user's own DataLoader."""
@@ -115,6 +116,10 @@ class Method(LightningModule):
         if self.trainer.world_size > 1:
             distributed.all_gather_object(parts, part)
         return parts
+
+    def _outcomes_of(self, chunk: Chunk) -> Sequence[Any]:
+        with self._full_precision():
+            return self.judge(chunk.items) if chunk.items else []
 
     def _full_precision(self) -> torch.autocast:
         """Mixed precision is for training: a checkpoint must act the same however it is loaded."""

@@ -4,7 +4,8 @@ import math
 import os
 import pickle
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -125,7 +126,7 @@ class OnlineRNet:
         """For `[M]` pairs of records, how likely the second is under k steps from the first."""
         if not self.rounds:
             return np.zeros(len(first), np.float32)
-        with torch.autocast(self.device.type, enabled=False):
+        with self._in_float32():
             pairs = self.network.embed(as_tensors(np.concatenate([first, second]), self.device))
             return self.network.compare(*pairs.chunk(2)).sigmoid().cpu().numpy()
 
@@ -149,11 +150,7 @@ class OnlineRNet:
         rounds, self._steps = divmod(self._steps + steps, self.settings.every)
         for _ in range(rounds):
             # Trainers step their environments with gradients off, or under mixed precision.
-            with (
-                torch.inference_mode(False),
-                torch.enable_grad(),
-                torch.autocast(self.device.type, enabled=False),
-            ):
+            with torch.inference_mode(False), torch.enable_grad(), self._in_float32():
                 self._train_round()
 
     def state_dict(self) -> dict[str, Any]:
@@ -197,6 +194,17 @@ class OnlineRNet:
         rnet = cls(device=device, **state["settings"])
         rnet.load_state_dict(state)
         return rnet
+
+    @contextmanager
+    def _in_float32(self) -> Iterator[None]:
+        """Whatever precision the caller trains its policy in."""
+        default = torch.get_default_dtype()
+        torch.set_default_dtype(torch.float32)
+        try:
+            with torch.autocast(self.device.type, enabled=False):
+                yield
+        finally:
+            torch.set_default_dtype(default)
 
     def _restore(self, state: Mapping[str, Any]) -> None:
         try:

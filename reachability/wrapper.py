@@ -10,6 +10,7 @@ from gymnasium.utils import RecordConstructorArgs
 from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 from numpy.typing import NDArray
 
+from wayfox.envs.errors import EnvError
 from wayfox.networks.observations import Layout, States
 from wayfox.reachability.online import OnlineRNet
 from wayfox.reachability.streaming import StreamingCost
@@ -42,6 +43,7 @@ class Shaper:
         self.lam, self.layout = lam, Layout(space)
         self._cost = StreamingCost(self.rnet, tolerance, no_reward)
         self._states: States | None = None
+        self._steps = 0
 
     def reset(self, states: States, which: NDArray[np.bool_] | None = None) -> None:
         """Begin episodes at `[N]` states, in all environments or those that `which` marks."""
@@ -63,6 +65,11 @@ class Shaper:
         for env, observation in (finals or {}).items():
             after[env] = self.layout.pack(observation)[0]
         rewards, ended = np.reshape(rewards, (1, -1)), np.reshape(ended, (1, -1))
+        self._steps += 1
+        parts = {"reward": [rewards], "observation": [after[n] for n in after.dtype.names or ()]}
+        for name, arrays in parts.items():
+            if not all(np.isfinite(each).all() for each in arrays if each.dtype.kind == "f"):
+                raise EnvError(f"the environment's {name} is NaN or infinite at step {self._steps}")
         costs = self._cost(self._states[None], after[None], rewards, ended)[0]
         self._states = states
         return rewards[0] - self.lam * costs, costs
@@ -102,9 +109,9 @@ class ShortestPathCost(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
         self._shaper = Shaper(env.observation_space, rnet, **options)
         self.rnet = self._shaper.rnet
 
-    def reset(self, **arguments: Any) -> tuple[Any, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         """Begin an episode."""
-        observation, info = self.env.reset(**arguments)
+        observation, info = self.env.reset(seed=seed, options=options)
         self._shaper.reset(self._shaper.layout.pack(observation))
         return observation, info
 
@@ -112,7 +119,7 @@ class ShortestPathCost(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
         """Take a step, and charge it."""
         observation, raw, terminated, truncated, info = self.env.step(action)
         state = self._shaper.layout.pack(observation)
-        reward, cost = self._shaper.step(state, float(raw), bool(terminated or truncated))
+        reward, cost = self._shaper.step(state, raw, bool(terminated or truncated))
         info = {**info, "cost": cost.item(), "raw_reward": raw}
         return observation, reward.item(), terminated, truncated, info
 

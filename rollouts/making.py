@@ -67,9 +67,9 @@ class Checked(gym.Wrapper[Any, Any, Any, Any]):
         self.metadata = dict(self.env.metadata)  # Vector environments write their mode into it.
         self._step = 0
 
-    def reset(self, **arguments: Any) -> tuple[Any, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         """Begin an episode."""
-        self._step, result = 0, self.env.reset(**arguments)
+        self._step, result = 0, self.env.reset(seed=seed, options=options)
         if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], Mapping)):
             raise self._error(f"reset must return (observation, info). {_OLD_GYM}")
         return self._observation(result[0]), result[1]

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from pytorch_lightning import Callback, LightningModule, Trainer
+from pytorch_lightning.callbacks import ModelCheckpoint
 
 from wayfox.conf import Config
 from wayfox.conf.loading import to_yaml
@@ -50,6 +51,9 @@ class Run(Callback):
             write_record(folder, self.record)
             run_folder.write_text(folder / run_folder.CONFIG, to_yaml(config))
         self.folder = Path(trainer.strategy.broadcast(str(folder)))
+        for each in trainer.checkpoint_callbacks:
+            if isinstance(each, ModelCheckpoint) and each.dirpath is None:
+                each.dirpath = str(self.folder / run_folder.MORE_CHECKPOINTS)
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         """An extended run sets its earlier results aside."""

@@ -21,25 +21,18 @@ class StopRequest(Callback):
 
     def __init__(self) -> None:
         self._signal = 0
-        self._replaced: dict[int, Any] = {}
 
     def received(self, trainer: Trainer) -> int:
         """The signal's number, or 0."""
-        return self._signal or signal.SIGTERM * trainer.received_sigterm
+        return self._signal
 
-    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        """Take over from Lightning's handlers, which it has set by now."""
-        if threading.current_thread() is threading.main_thread():
-            self._replaced = {number: signal.signal(number, self._note) for number in _SIGNALS}
-
-    on_test_start = on_train_start
-
-    def on_train_end(self, *_: Any, **__: Any) -> None:
-        """Hand the signals back."""
-        while self._replaced:
-            signal.signal(*self._replaced.popitem())
-
-    on_test_end = on_exception = on_train_end
+    def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
+        """Take over before any worker starts. Lightning restores the old handlers at its end."""
+        connector: Any = trainer._signal_connector
+        type(connector).register_signal_handlers(connector)
+        connector.register_signal_handlers = lambda: None  # It would replace ours later.
+        for number in _SIGNALS if threading.current_thread() is threading.main_thread() else ():
+            signal.signal(number, self._note)
 
     def _note(self, number: int, frame: FrameType | None) -> None:
         if number == self._signal == signal.SIGINT:

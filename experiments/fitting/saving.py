@@ -110,6 +110,8 @@ class Saving(Callback):
 
     def _stop_for(self, signal: int, trainer: Trainer) -> None:
         if signal:
+            # Lightning's launcher would kill this process on seeing another one exit with 143.
+            getattr(trainer.strategy.launcher, "procs", []).clear()
             command = resume_command(self.run.folder, bool(components.named_code(self.run.config)))
             stopped = f"stopped by {Signals(signal).name} and saved at step {trainer.global_step:,}"
             raise Interrupted(
@@ -124,6 +126,7 @@ class Saving(Callback):
             self._saved_at = time.perf_counter()
         self._stamped = self._best if which == "best" else None
         trainer.save_checkpoint(checkpoints.checkpoint_path(self.run.folder, which))
+        self._stamped = None
 
     def _rank(self, results: dict[str, float]) -> list[float]:
         return [metric(name).better * results[name] for name in self._ranked if name in results]

@@ -2,18 +2,26 @@
 
 import logging
 import re
+import tempfile
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from types import UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+from uuid import uuid4
 
 from lightning_fabric.utilities.exceptions import MisconfigurationException
 from pytorch_lightning import Callback, Trainer
+from pytorch_lightning.callbacks import Checkpoint, ProgressBar
 
 from wayfox.conf import Config, ConfigError
 from wayfox.conf.loading import unknown
+from wayfox.experiments import components
 from wayfox.experiments.fitting.progress import StepProgress
+from wayfox.lightning_modules.metric_names import METRICS
+
+_HINTS = {name: hint for name, hint in get_type_hints(Trainer.__init__).items() if name != "return"}
 
 _DEFAULTS = {
     "enable_model_summary": False,
@@ -24,8 +32,8 @@ _DEFAULTS = {
 
 _OURS = {
     "logger": "use logger.target",
-    "callbacks": "write a script around the LightningModule instead",
-    "plugins": "write a script around the LightningModule instead",
+    "callbacks": "use callbacks=[{target: module:Name}]",
+    "plugins": "use a Trainer of your own, as docs/lightning.md shows",
     "default_root_dir": "use out=",
     "enable_checkpointing": "every run keeps last.ckpt and best.ckpt",
     "barebones": "every run keeps logs and checkpoints",
@@ -60,22 +68,40 @@ _EXPECTED_WARNINGS = (
 
 def build_trainer(arguments: Mapping[str, Any], callbacks: Sequence[Callback]) -> Trainer:
     """A Trainer with no logger or checkpointing of its own; `callbacks` bring those."""
-    hints = get_type_hints(Trainer.__init__)
-    del hints["return"]
     for name, value in arguments.items():
-        _check(name, value, hints)
-    bar = [StepProgress()] if arguments.get("enable_progress_bar") is not False else []
+        _check(name, value, _HINTS)
+    has_bar = any(isinstance(each, ProgressBar) for each in callbacks)
+    bar = [] if has_bar or arguments.get("enable_progress_bar") is False else [StepProgress()]
     try:
         return Trainer(
             **{**_DEFAULTS, **arguments},
             callbacks=[*callbacks, *bar],
             logger=False,
-            enable_checkpointing=False,
+            enable_checkpointing=any(isinstance(each, Checkpoint) for each in callbacks),
+            # Under SLURM, Lightning would load any hpc_ckpt file that it finds in its root folder.
+            default_root_dir=Path(tempfile.gettempdir(), f"wayfox-{uuid4().hex}"),
             use_distributed_sampler=False,
         )
     except (MisconfigurationException, ValueError, TypeError, RuntimeError, ImportError) as error:
         given = " ".join(f"trainer.{name}={value}" for name, value in arguments.items())
         raise ConfigError(f"Lightning refuses {given}: {error}") from None
+
+
+def users_callbacks(config: Config) -> list[Callback]:
+    """Those that the key `callbacks` lists. One that monitors an unknown metric is refused."""
+    made = [
+        components.construct(f"callbacks[{number}]", each["target"], each["kwargs"], {}, Callback)
+        for number, each in enumerate(config.callbacks)
+    ]
+    known = [
+        "step",
+        "epoch",
+        *(f"{split}/{name}" for split in ("val", "train") for name in METRICS),
+    ]
+    for each in [] if components.named_code(config, ["method", "callbacks"]) else made:
+        if (name := getattr(each, "monitor", None)) not in (None, *known):
+            raise ConfigError(f"callbacks: {unknown('metric', str(name), known)}")
+    return made
 
 
 def check_for_training(config: Config) -> Trainer:

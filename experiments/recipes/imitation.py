@@ -1,6 +1,6 @@
 """What the recipes that learn a policy from demonstrations share."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from wayfox.conf import Config, ConfigError
 from wayfox.datamodules.samples import ExpertSamples
@@ -17,6 +17,7 @@ class ImitationRecipe(Recipe):
     """A subclass gives `model` and `module`, whose module is an `Imitation`."""
 
     legend = "The white line is the expert's path, where it is known."
+    reads: ClassVar[tuple[str, ...]] = ("data.",)
     uses_footage = False
 
     def check(self, config: Config) -> None:

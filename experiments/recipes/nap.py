@@ -18,6 +18,7 @@ class Nap(ImitationRecipe):
     """Trains a `PlanningPolicy` with `nap.loss`."""
 
     networks = components.COST_NETWORKS
+    reads = ("data.", "nap.")
     legend = (
         "Beside the scene are the costs that the policy predicts, on a log scale from dark for low"
         " to bright for high. Its plan is blue, and the expert's path is white where it is known."

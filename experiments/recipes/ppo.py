@@ -35,6 +35,7 @@ class Ppo(Recipe):
 
     networks = components.ENCODERS
     policy_code = ("network.target", "env.id")
+    reads: ClassVar[tuple[str, ...]] = ("ppo.",)
     has_schedule = False
     module_class: ClassVar[type[PpoModule]] = PpoModule
 

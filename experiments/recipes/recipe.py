@@ -24,12 +24,14 @@ class Recipe:
         ranked: the validation metrics that pick `best.ckpt`. The first that is reported decides,
             and the later ones break ties.
         policy_code: the keys whose `module:Name` code `policy` imports.
+        reads: the beginnings of the keys that it uses, besides those that every method uses.
         has_schedule: whether the learning rate's schedule is as long as the run by default.
     """
 
     networks: ClassVar[Mapping[str, str]] = {}
     ranked: ClassVar[tuple[str, ...]] = ("success", "optimal", "reward", "first_move")
     policy_code: ClassVar[tuple[str, ...]] = ("network.target",)
+    reads: ClassVar[tuple[str, ...]] = ()
     has_schedule: ClassVar[bool] = True
 
     def check(self, config: Config) -> None:
@@ -47,7 +49,7 @@ class Recipe:
 
     def rehearse(self, config: Config, module: Method, data: TaskData) -> None:
         """Raise a `ConfigError` if the module does not fit the data."""
-        rehearse(module, data)
+        rehearse(module, data, config)
 
     def start_from(self, saved: Saved, module: Method) -> None:
         """Give a new module the weights of the checkpoint that `init` names."""

@@ -21,6 +21,10 @@ class RNet(Recipe):
 
     networks = components.RNETS
     ranked = ("accuracy", "auroc")
+    reads = (
+        *("data.levels", "data.batch_size", "data.workers"),
+        *("rnet.k", "rnet.positive_bias", "rnet.negative_bias", "rnet.smoothing"),
+    )
 
     def data(self, task: Task, trains: bool) -> TaskData:
         """Triplets from the task's generated levels."""

@@ -17,6 +17,7 @@ from wayfox.reachability.streaming import ExactReachability, StreamingCost
 class Sprl(Ppo):
     """Charges PPO for detours, by an RNet that learns online or by exact distances."""
 
+    reads = ("ppo.", "sprl.", "rnet.")
     module_class = SprlModule
 
     def check(self, config: Config) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 from jinja2 import Environment, StrictUndefined
 
-from wayfox.conf import Config
+from wayfox.conf import Config, ConfigError
 from wayfox.conf.loading import to_yaml
 from wayfox.datamodules.task import TaskData
 from wayfox.experiments.reports import plots
@@ -58,8 +58,11 @@ def write_report(
         run: the training run's folder, for the learning curves.
         trained: the training run's config, if it is not `config`.
     """
-    curves = plots.learning_curves(read_rows(run))
-    note = "" if curves else "The run folder has no logged metrics."
+    try:
+        curves = plots.learning_curves(read_rows(run))
+        note = "" if curves else "The run folder has no logged metrics."
+    except ConfigError as error:
+        curves, note = None, str(error)
     name, test = results.headline(measured), measured["test"]
     headline = metric(name).headline or "scores {value:.3f} on {name}"
     items = [item for chunk in data.test for item in chunk.items.values()]

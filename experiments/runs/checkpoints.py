@@ -12,6 +12,7 @@ from torch import nn
 
 from wayfox.conf import Config, ConfigError
 from wayfox.conf.loading import restore, to_plain
+from wayfox.experiments.errors import RunError
 from wayfox.experiments.runs.folder import CHECKPOINTS, replacing
 
 FORMAT = 1
@@ -65,14 +66,23 @@ class WholeCheckpointIO(TorchCheckpointIO):
         """A failure is raised, and leaves the previous file as it was."""
         content = io.BytesIO()  # torch's own writer would report a full disk as a wrong position.
         torch.save(checkpoint, content)
-        Path(path).parent.mkdir(exist_ok=True)
+        content.seek(0)
+        for name in torch.serialization.get_unsafe_globals_in_checkpoint(content):
+            raise RunError(
+                f"{path} would hold a {name}, and could not be loaded again; the state of a network"
+                " or a callback may hold only tensors and plain types"
+            )
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
         with replacing(Path(path)) as file:
             file.write(content.getbuffer())
 
     def load_checkpoint(self, path: Any, *_: Any, **__: Any) -> dict[str, Any]:
-        """Without the state of Lightning's loops and timers; `resuming.continue_at` sets those."""
+        """Without the state of Lightning's timer, or of its loops, which `continue_at` sets."""
         content = read(Path(path)).content
-        return content | {"loops": None, "callbacks": {}}
+        states = {
+            name: each for name, each in content.get("callbacks", {}).items() if name != "Timer"
+        }
+        return content | {"loops": None, "callbacks": states}
 
 
 def checkpoint_path(run: Path, which: str) -> Path:

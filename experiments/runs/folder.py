@@ -16,7 +16,7 @@ from wayfox.conf import ConfigError
 
 CONFIG, METRICS, RESULTS = "config.yaml", "metrics.csv", "results.json"
 EPISODES, REPORT, CHECKPOINTS = "episodes.jsonl", "report.html", "checkpoints"
-SPLITS = "splits.json"
+SPLITS, MORE_CHECKPOINTS = "splits.json", "more-checkpoints"
 
 DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES, errno.EPERM)
 

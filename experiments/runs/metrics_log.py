@@ -9,17 +9,28 @@ from typing import Any
 
 from pytorch_lightning.loggers import Logger, TensorBoardLogger
 
+from wayfox.conf import ConfigError
 from wayfox.experiments.runs import folder as run_folder
 
 
 def read_rows(folder: Path) -> list[dict[str, float]]:
-    """The figures in each row of a folder's log; none if it has no log."""
+    """The figures in each row of a folder's log; none if it has no log.
+
+    The file may have been saved again by a spreadsheet, with `;` and decimal commas.
+    """
     path = folder / run_folder.METRICS
     if not path.is_file():
         return []
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        rows = list(csv.DictReader(file))
-    return [{name: _number(text) for name, text in row.items() if text} for row in rows]
+    try:
+        lines = path.read_text(encoding="utf-8-sig").splitlines()
+        separator = max(",;\t", key="".join(lines[:1]).count)
+        texts = csv.DictReader(lines, delimiter=separator, skipinitialspace=True)
+        rows = [{name: _number(text) for name, text in row.items() if text} for row in texts]
+        if not all("step" in row for row in rows if row):
+            raise ValueError("a row has no step")
+    except (ValueError, AttributeError, csv.Error) as error:
+        raise ConfigError(f"{path}: cannot be read: {error}; restore it, or remove it") from None
+    return [row for row in rows if row]
 
 
 class MetricsLog(Logger):
@@ -72,4 +83,4 @@ class BoardLog(TensorBoardLogger):
 
 
 def _number(text: str) -> float:
-    return int(text) if text.isdecimal() else float(text)
+    return int(text) if text.isdecimal() else float(text.replace(",", "."))

@@ -48,6 +48,7 @@ def write_results(folder: Path, measured: Mapping[str, Any], seconds: float) -> 
     versions = {"wayfox": wayfox.__version__, "python": platform.python_version()}
     versions |= {name: version(name) for name in _LIBRARIES}
     results = {"format": FORMAT, **measured, "seconds": round(seconds, 1), "versions": versions}
+    results = json.loads(json.dumps(results), parse_constant=lambda _: None)  # JSON has no NaN.
     run_folder.write_text(folder / run_folder.RESULTS, json.dumps(results, indent=2) + "\n")
     return Finished(folder, results)
 

@@ -10,6 +10,7 @@ from wayfox.conf.loading import differences
 from wayfox.experiments import components
 from wayfox.experiments.runs import checkpoints
 from wayfox.experiments.runs.checkpoints import Saved
+from wayfox.experiments.runs.metrics_log import read_rows
 
 _FREE = (
     "trainer.",
@@ -41,6 +42,7 @@ def resumed(config: Config, folder: Path, has_schedule: bool = True) -> tuple[Co
         return config, None
 
     last = checkpoints.read(path)
+    read_rows(folder)  # A log that cannot be continued is refused before anything is written.
     changed = differences(last.config, config)
     if config.optimizer.schedule_steps == last.schedule_steps and has_schedule:
         changed = [name for name in changed if name != "optimizer.schedule_steps"]
@@ -49,7 +51,8 @@ def resumed(config: Config, folder: Path, has_schedule: bool = True) -> tuple[Co
             shape = ", which would give another network shape" * name.startswith("network.")
             raise ConfigError(
                 f"{name} differs from that of {path}{shape}; a resumed run may change only"
-                f" {', '.join(each + '*' * each.endswith('.') for each in _FREE)}"
+                f" {', '.join(each + '*' * each.endswith('.') for each in _FREE)}."
+                f" To train its weights with other settings, start a new run with init={folder}"
             )
     if 0 < config.trainer.get("max_steps", -1) < last.step:
         raise ConfigError(f"trainer.max_steps must be at least {last.step:,}, the run's own step")
@@ -58,6 +61,14 @@ def resumed(config: Config, folder: Path, has_schedule: bool = True) -> tuple[Co
             config, optimizer=replace(config.optimizer, schedule_steps=last.schedule_steps)
         )
     return config, last
+
+
+def is_over(config: Config, last: Saved) -> bool:
+    """Whether training has reached its last step, or was stopped early by the same callbacks."""
+    states = last.content.get("callbacks", {}).values()
+    stopped_early = any(isinstance(each, dict) and each.get("stopping_reason") for each in states)
+    same_callbacks = "callbacks" not in differences(last.config, config)
+    return last.step == config.trainer.get("max_steps") or (stopped_early and same_callbacks)
 
 
 def continue_at(trainer: Trainer, step: int, epoch: int) -> None:

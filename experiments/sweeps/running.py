@@ -6,10 +6,11 @@ from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
-from wayfox.conf import ConfigError, load_config
+from wayfox.conf import Config, ConfigError, load_config
 from wayfox.conf.loading import differences
 from wayfox.conf.sweep_file import Cell, Sweep
 from wayfox.experiments.fitting.trainer import check_for_training, quiet_lightning
+from wayfox.experiments.preparing import read_booleans
 from wayfox.experiments.recipes import recipe_of
 from wayfox.experiments.runs import folder as run_folder
 from wayfox.experiments.runs.results import read_results
@@ -20,8 +21,13 @@ from wayfox.experiments.training import train
 def run_sweep(sweep: Sweep) -> list[Cell]:
     """Run this shard's cells one after another, summarise all shards', and return the failed."""
     run_folder.check_free(str(sweep.out))
-    for cell in sweep.shard:
-        _check(cell, sweep.out / cell.name)
+    unfinished = [cell for cell in sweep.shard if _check(cell, sweep.out / cell.name)]
+    with quiet_lightning():
+        for config in {repr(cell.config.trainer): cell.config for cell in unfinished}.values():
+            if check_for_training(config).world_size > 1:
+                raise ConfigError(
+                    "trainer.devices: a cell runs on one device; use shard=i/n for several"
+                )
     sweep.out.mkdir(parents=True, exist_ok=True)
 
     failed = []
@@ -40,36 +46,37 @@ def run_sweep(sweep: Sweep) -> list[Cell]:
     return failed
 
 
-def _check(cell: Cell, folder: Path) -> None:
-    """Refuse, before any cell runs, what would mix up results or fail in every cell alike."""
-    if read_results(folder) is not None:
-        if changed := _changed(cell, folder):
-            raise ConfigError(
-                f"{folder} holds a run with another {changed[0]}; choose another out="
-            )
-        return
-    recipe_of(cell.config).check(cell.config)
-    with quiet_lightning():
-        if check_for_training(cell.config).world_size > 1:
-            raise ConfigError(
-                "trainer.devices: a cell runs on one device; use shard=i/n for several"
-            )
+def _check(cell: Cell, folder: Path) -> bool:
+    """Whether the cell is still to be run. A finished run with other settings is refused."""
+    read_booleans(cell.config)
+    if read_results(folder) is None:
+        recipe_of(cell.config).check(cell.config)
+        return True
+    if changed := _changed(cell, folder):
+        raise ConfigError(f"{folder} holds a run with another {changed[0]}; choose another out=")
+    return False
 
 
 def _changed(cell: Cell, folder: Path) -> list[str]:
     """The keys in which the run in `folder` differs from the cell."""
-    stored = load_config([f"resume={folder}"])
+    stored = _stored(folder)
     for name in ("moves", "channels"):
         if getattr(cell.config.data, name) is None:  # The run has read it from its demonstrations.
             setattr(stored.data, name, None)
     return differences(stored, cell.config)
 
 
+def _stored(folder: Path) -> Config:
+    return load_config([f"resume={folder}"])
+
+
 def _run(cell: Cell, folder: Path) -> bool:
     try:
         if (folder / run_folder.CONFIG).exists() and not _changed(cell, folder):
             print("  unfinished; resuming it")
-            train(load_config([f"resume={folder}", "trust_code=true"]))
+            train(
+                replace(cell.config, resume=str(folder), trust_code=True, data=_stored(folder).data)
+            )
         else:
             if folder.exists():
                 _set_aside(folder)

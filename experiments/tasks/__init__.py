@@ -31,6 +31,7 @@ def evaluation_task(given: EvaluationConfig, run: Config) -> Task:
     if env.id or data.path or sized or given.levels:
         config.env.id = env.id or (None if data.path else JEWEL_HUNT)
         config.env.kwargs = config.env.kwargs if config.env.id == run.env.id else {}
+        config.env.success = config.env.success if config.env.id == run.env.id else None
         config.data.path = data.path and str(Path(data.path).expanduser())
         if sized and not plays_jewel_hunt(config):
             raise ConfigError(

@@ -32,6 +32,10 @@ class FolderTask(Task):
         data, self._folder = config.data, Path(str(config.data.path))
         self._reading = (tuple(data.grid or ()), data.cell_pixels, data.moves or 8)
 
+    def check_unseen_by(self, earlier: Config) -> None:
+        """The episodes that are played. Those in the folder are handled when it is split."""
+        self._played.check_unseen_by(earlier)
+
     def _training_set(self) -> Demonstrations:
         config, files = self.config, folders.episode_files(self._folder)
         if stored := splits.read_record(config.resume):

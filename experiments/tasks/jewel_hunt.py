@@ -53,6 +53,18 @@ class JewelHuntTask(Task):
         splits = self._splits(0, val)
         return level_chunks("val", splits.val), level_chunks("test", splits.test)
 
+    def check_unseen_by(self, earlier: Config) -> None:
+        """Only a run's own test levels were kept out of its training."""
+        env, kept_out = self.config.env, earlier.data.test_levels
+        is_same_grid = (env.height, env.width) == (earlier.env.height, earlier.env.width)
+        if is_same_grid and plays_jewel_hunt(earlier) and self.config.data.test_levels > kept_out:
+            trained_on = {each.level for each in JewelHuntTask(earlier).levels(trains=True).train}
+            if any(each.level in trained_on for each in self.levels(trains=False).test):
+                raise ConfigError(
+                    f"init: that run trained on some of this one's test levels; set"
+                    f" data.test_levels to at most {kept_out:,}"
+                )
+
     def training_env(self) -> EnvMaker:
         """The game, less the held-out levels."""
         env, data = self.config.env, self.config.data

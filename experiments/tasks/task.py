@@ -58,6 +58,9 @@ class Task:
         self.record["footage"] = {n: each.digest for n, each in zip(names, footage, strict=True)}
         return replace(shown, footage=footage)
 
+    def check_unseen_by(self, earlier: Config) -> None:
+        """Refuse if the run with the config `earlier` trained on this one's test levels."""
+
     def training_env(self) -> Callable[..., Env]:
         """Makes an environment for RL, which never plays a level of validation or test."""
         return self.make_env

@@ -1,10 +1,18 @@
+import io
 import tracemalloc
+import zipfile
+from multiprocessing.reduction import ForkingPickler
 
 import numpy as np
 import pytest
 import torch
 
-from wayfox.datamodules import DemonstrationError, export_demonstrations, write_episode
+from wayfox.datamodules import (
+    DemonstrationData,
+    DemonstrationError,
+    export_demonstrations,
+    write_episode,
+)
 from wayfox.datamodules.demonstrations import moves_in, read_splits
 from wayfox.datamodules.episode_files import read_episode
 from wayfox.datamodules.samples import ExpertSamples
@@ -46,12 +54,12 @@ def test_grey_pictures_of_any_size_are_fitted_to_the_grid(tmp_path):
 
 
 def test_only_the_pictures_asked_for_are_held(tmp_path):
-    write_episode(tmp_path / "a.npz", np.zeros((2000, 200, 300), np.uint8), [[0, 0]] * 2000)
+    write_episode(tmp_path / "a.npz", np.zeros((400, 100, 150), np.uint8), [[0, 0]] * 400)
     tracemalloc.start()
-    read(tmp_path / "a.npz").frames(1500)
+    read(tmp_path / "a.npz").frames(300)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 2000 * 200 * 300 / 2
+    assert peak < 400 * 100 * 150 / 2
 
 
 def test_a_plain_folder_is_split_by_episode_and_a_diagonal_means_8_moves(tmp_path):
@@ -111,3 +119,93 @@ def test_bad_folders(tmp_path):
     assert "c.npz: cut off" in refusal(tmp_path)
     write_episode(tmp_path / "train/d.npz", FRAMES, CELLS)
     assert "a.npz: move it into train, val or test" in refusal(tmp_path)
+
+
+def names(splits):
+    return {split: sorted(each.file.name for each in part) for split, part in splits.items()}
+
+
+def test_subfolders_are_read_and_name_splits_in_any_spelling(tmp_path):
+    for number in range(52):
+        write_episode(tmp_path / "a" / ("monday" * (number >= 12)) / f"{number}.npz", FRAMES, CELLS)
+    (tmp_path / "a/monday/loop").symlink_to(tmp_path / "a")
+    assert sum(map(len, read_splits(tmp_path / "a", (2, 3), 2, 4).values())) == 52
+    for name in ("Train/1", "Train/may/2", "VAL/3", "valid/4", "may/validation/5", "TEST/6"):
+        write_episode(tmp_path / f"b/{name}.npz", FRAMES, CELLS)
+    assert names(read_splits(tmp_path / "b", (2, 3), 2, 4)) == {
+        "train": ["1.npz", "2.npz"],
+        "val": ["3.npz", "4.npz", "5.npz"],
+        "test": ["6.npz"],
+    }
+
+
+@pytest.mark.parametrize("arrange", [np.ascontiguousarray, np.asfortranarray])
+def test_pixels_that_are_cut_short_are_found_on_reading(tmp_path, arrange):
+    with zipfile.ZipFile(tmp_path / "a.npz", "w") as archive:
+        for name, values, missing in (("frames", arrange(FRAMES), 5), ("cells", CELLS, 0)):
+            np.save(content := io.BytesIO(), values)
+            archive.writestr(f"{name}.npy", content.getvalue()[: content.tell() - missing])
+    with pytest.raises(DemonstrationError, match=r"a\.npz: cut off.*fewer values"):
+        read(tmp_path / "a.npz")
+
+
+@pytest.mark.parametrize(
+    ("name", "arrays", "message"),
+    [
+        ("a.npz", {"cells": [[0, 0], [0, 2], [0, 2]]}, "step 1: a jump"),
+        ("a.npz", {"cells": [[3, 0], [4, 0], [4, 0]]}, r"\[4, 0\] is off the 4x6 picture"),
+        ("a.npz", {"cells": CELLS[:2]}, "the lengths are unequal"),
+        ("a.npz", {"frames": FRAMES / 255}, "its range is unclear"),
+        ("a.npy", {}, "must end in .npz"),
+    ],
+)
+def test_a_bad_episode_is_refused_before_it_is_written(tmp_path, name, arrays, message):
+    with pytest.raises(DemonstrationError, match=message):
+        write_episode(tmp_path / "new" / name, **{"frames": FRAMES, "cells": CELLS, **arrays})
+    assert not any(tmp_path.iterdir())
+
+
+def test_episodes_in_memory_give_the_samples_of_their_files(tmp_path):
+    given = {
+        split: [
+            {"frames": FRAMES + i, "cells": CELLS.tolist(), "previous": torch.tensor(FRAMES[2])}
+        ]
+        for i, split in enumerate(("train", "val", "test"))
+    }
+    for split, (episode,) in given.items():
+        write_episode(tmp_path / split / "a.npz", **episode)
+    one, other = (DemonstrationData(each, (2, 3), 4) for each in (given, tmp_path))
+    torch.testing.assert_close(one.samples[[0, 1]], other.samples[[0, 1]])
+    assert one.splits["val"][0].digest == other.splits["val"][0].digest
+    assert one.splits["val"][0].digest != one.splits["test"][0].digest
+    with pytest.raises(DemonstrationError, match="episode 1: it has no array named cells"):
+        DemonstrationData([given["val"][0], {"frames": FRAMES}], (2, 3))
+
+
+def test_pictures_survive_the_pickling_that_spawned_workers_use(tmp_path):
+    write_episode(tmp_path / "a.npz", FRAMES, CELLS)
+    shown = read(tmp_path / "a.npz")
+    copy = ForkingPickler.loads(ForkingPickler.dumps(shown))
+    del shown
+    np.testing.assert_array_equal(copy.pictures(0, 3), FRAMES.transpose(0, 3, 1, 2))
+
+
+@pytest.mark.parametrize(
+    ("frames", "message"),
+    [
+        (FRAMES[:, :2], r"its pictures are \[2, 6, 3\], but those of the demonstrations are"),
+        (FRAMES[..., :2], r"its pictures are \[4, 6, 2\]"),
+        (FRAMES[:1], "an episode has 2 to 100,000 frames"),
+    ],
+)
+def test_footage_that_does_not_fit_is_refused_by_name(tmp_path, frames, message):
+    np.savez(tmp_path / "odd.npz", frames=frames)
+    with pytest.raises(DemonstrationError, match=f"odd.npz: {message}"):
+        DemonstrationData([{"frames": FRAMES, "cells": CELLS}] * 3, (2, 3), footage=tmp_path)
+
+
+def test_footage_never_holds_a_held_out_episode():
+    shown = [{"frames": FRAMES + i, "cells": CELLS} for i in range(3)]
+    with pytest.warns(UserWarning, match="2 episodes of footage"):
+        data = DemonstrationData(shown, (2, 3), footage=[*shown, {"frames": FRAMES + 9}])
+    assert len(data.footage) == 2

@@ -6,6 +6,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 import torch
+from gymnasium.utils.env_checker import check_env
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv
 from stable_baselines3.common.env_util import make_vec_env
 
@@ -162,3 +163,18 @@ def test_an_rnet_is_not_silently_copied_into_other_processes():
 def test_bad_options_are_refused_by_name(options):
     with pytest.raises(ValueError, match=list(options)[-1]):
         ShortestPathCost(Clock(), **options)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_gymnasium_can_check_the_wrapper_and_make_it_again():
+    env = ShortestPathCost(gym.make("CartPole-v1"), lam=0.5, k=4)
+    check_env(env, skip_render_check=True)
+    again = gym.make(env.spec)
+    assert (again._shaper.lam, again.rnet.settings.k) == (0.5, 4)
+
+
+def test_nan_from_the_environment_is_named():
+    env = ShortestPathCost(gym.wrappers.TransformReward(gym.make("CartPole-v1"), lambda _: np.nan))
+    env.reset(seed=0)
+    with pytest.raises(ValueError, match="environment's reward is NaN or infinite at step 1"):
+        env.step(0)

@@ -1,0 +1,139 @@
+"""A run remembers which episodes it had, and `init` starts from its weights."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from wayfox.conf import load_config
+from wayfox.datamodules import write_episode
+from wayfox.experiments import load_policy, train
+from wayfox.experiments.cli import evaluate_command, train_command
+
+KEYS = [
+    *(
+        "experiment=nap",
+        "data.path=demos",
+        "data.grid=[2,3]",
+        "data.cell_pixels=1",
+        "nap.horizon=3",
+    ),
+    *("trainer.max_steps=2", "trainer.accelerator=cpu", "network.kwargs.hidden=4"),
+]
+STORED = Path(__file__).parents[1] / "data/splits-1"
+
+
+def write(folder, numbers, channels=3, dtype=np.uint8):
+    for number in numbers:
+        frames = np.random.default_rng(number).integers(2, size=(3, 2, 3, channels)).astype(dtype)
+        write_episode(f"{folder}/{number}.npz", frames, [[0, 0], [0, 1], [number % 2, 1]])
+
+
+def read(folder, name="results.json"):
+    return json.loads(Path(folder, name).read_text())
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("trained")
+    write(folder / "demos", range(20))
+    return train(load_config([*KEYS, f"data.path={folder}/demos", f"out={folder}/run"])).folder
+
+
+@pytest.fixture
+def own(trained):
+    """A copy of the run as `run`, which now has its data in `demos`."""
+    shutil.copytree(trained.parent, ".", dirs_exist_ok=True)
+    assert train_command(["resume=run", "data.path=demos", "trainer.max_steps=3"]) == 0
+
+
+@pytest.mark.usefixtures("own")
+def test_evaluation_takes_the_runs_own_test_episodes_whatever_was_added(refusal):
+    record = read("run", "splits.json")
+    assert [len(record[split]) for split in ("train", "val", "test")] == [16, 2, 2]
+    write("demos", range(20, 60))
+    assert evaluate_command(["run=run", "out=again"]) == 0
+    assert read("again")["test"] == read("run")["test"]
+
+    shutil.copytree("demos", "moved")
+    with pytest.warns(UserWarning, match="18 episodes are left out"):
+        assert evaluate_command(["run=run", "data.path=moved", "out=more"]) == 0
+    assert read("more")["test"]["levels"] == 42
+    Path("demos", name := next(iter(record["test"]))).unlink()
+    assert f"{name}: this test episode" in refusal(evaluate_command, "run=run")
+
+
+@pytest.mark.usefixtures("own")
+def test_resuming_refuses_changed_data_and_accepts_renamed_files(refusal):
+    def message(*keys):
+        found = refusal(train_command, "resume=run", *keys)
+        assert "init=run" in found
+        return found
+
+    write("other", range(100, 120))
+    assert "100.npz is new or different" in message("data.path=other", "trainer.max_steps=4")
+    assert "100.npz is new or different" in message("data.path=other")
+    write("demos", [20])
+    assert "20.npz is new" in message("trainer.max_steps=4")
+    Path("demos/20.npz").unlink()
+    Path("demos/3.npz").rename("renamed.npz")
+    assert "3.npz is missing" in message("trainer.max_steps=4")
+    Path("renamed.npz").rename("demos/renamed.npz")
+    before = read("run", "splits.json")
+    assert train_command(["resume=run", "trainer.max_steps=4"]) == 0
+    assert read("run", "splits.json") == before
+
+
+@pytest.mark.usefixtures("own")
+def test_a_run_with_no_record_gets_the_split_that_it_had():
+    record = read("run", "splits.json")
+    Path("run/splits.json").unlink()
+    write("demos/monday", range(20, 60))  # The first release did not look there.
+    assert evaluate_command(["run=run", "out=again"]) == 0
+    assert read("again")["test"] == read("run")["test"]
+    assert train_command(["resume=run", "trainer.max_steps=4"]) == 0
+    assert read("run", "splits.json") == record
+
+
+def test_a_stored_record_of_format_1_still_matches_its_episodes():
+    shutil.copytree(STORED, ".", dirs_exist_ok=True)
+    assert train_command(["resume=run", "data.path=demos", "trainer.max_steps=3"]) == 0
+    assert read("run", "splits.json") == read(STORED / "run", "splits.json")
+
+
+def test_init_takes_the_weights_and_keeps_what_they_saw_out_of_the_test(trained):
+    shutil.copytree(trained.parent / "demos", "demos/monday")
+    write("demos", range(20, 50))
+    with pytest.warns(UserWarning, match="join the training set"):
+        new = train(load_config([*KEYS, f"init={trained}", "optimizer.lr=1e-12", "seed=5"])).folder
+    torch.testing.assert_close(*(load_policy(run).module.state_dict() for run in (new, trained)))
+    seen, record = set(read(trained, "splits.json")["train"].values()), read(new, "splits.json")
+    assert not seen & {*record["test"].values(), *record["val"].values()}
+    assert sum(len(record[split]) for split in ("train", "val", "test")) == 50
+    assert torch.load(new / "checkpoints/last.ckpt", weights_only=True)["global_step"] == 2
+
+
+def test_init_refuses_weights_that_do_not_fit_and_levels_that_they_saw(trained, tiny, refusal):
+    keys = [*KEYS, f"data.path={trained.parent}/demos"]
+    message = refusal(train_command, *keys, f"init={trained}", "network.kwargs.hidden=5")
+    assert "network.tiles.weight is [4, 6, 1, 1] there and [5, 6, 1, 1] here" in message
+    assert "not a run: no such folder" in refusal(train_command, *keys, "init=absent")
+    small = [*tiny, "env.width=3", "data.levels=100", "trainer.max_steps=1", "env.render=false"]
+    assert train_command([*small, "out=run"]) == 0
+    message = refusal(train_command, *small, "init=run", "data.test_levels=100")
+    assert "data.test_levels to at most 7" in message
+
+
+def test_boolean_planes_train_and_a_policy_takes_them(refusal):
+    write("demos", range(8), channels=7, dtype=bool)
+    assert train_command([*KEYS, "out=run"]) == 0
+    seen = {"frames": np.zeros((14, 2, 3), bool), "position": [0, 0], "goal": [0, 2]}
+    assert load_policy("run")(seen) in range(5)
+    assert "image/gif" in Path("run/report.html").read_text(encoding="utf-8")
+    write("colour", range(3))
+    wrong = refusal(evaluate_command, "run=run", "data.path=colour")
+    assert "0.npz: its pictures have 3 channels, but the run takes 7" in wrong
+    assert "learns no forecast" in refusal(train_command, *KEYS, "data.footage=demos")

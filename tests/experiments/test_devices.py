@@ -1,0 +1,73 @@
+"""Code paths that a CPU in float32 never takes."""
+
+import pytest
+import torch
+
+from tests.pretend_device import pretend_device
+from wayfox.conf import load_config
+from wayfox.conf.loading import PRESETS
+from wayfox.experiments import train
+from wayfox.experiments.cli import train_command
+from wayfox.experiments.fitting.saving import Saving
+from wayfox.experiments.runs import checkpoints
+
+SHORT = [
+    *("trainer.max_steps=2", "data.levels=3", "data.val_levels=1", "data.test_levels=1"),
+    *("data.batch_size=2", "ppo.envs=2", "ppo.rollout=12", "ppo.minibatches=2", "ppo.epochs=1"),
+    *("rnet.k=2", "rnet.negative_bias=1", "rnet.batches=1", "env.render=false"),
+]
+STAND_INS = {
+    "sprl_montezuma": "env.id=wayfox/JewelHunt-v0",
+    "sprl_doom": "env.id=wayfox/JewelHunt-v0",
+    "sprl_fetch": "env.id=Pendulum-v1",
+    "sprl": "env.id=CartPole-v1",
+    "ppo": "env.id=CartPole-v1",
+}
+"""For the suites, an environment of the same kind that needs no extra. All are short."""
+
+
+def keys_of(preset, tiny):
+    return [f"experiment={preset}", *tiny, *SHORT, *STAND_INS.get(preset, "").split()]
+
+
+def test_the_pretend_device_refuses_what_a_real_one_would():
+    with pretend_device() as device:
+        there = torch.ones(2, device=device)
+        assert (there + 1).cpu().tolist() == [2, 2]
+        for misuse in (lambda: there + torch.ones(2), there.numpy, there.double):
+            with pytest.raises((RuntimeError, TypeError)):
+                misuse()
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_each_preset_trains_on_another_device_as_on_the_cpu(tiny, monkeypatch, preset):
+    devices = []
+    note = lambda self, trainer, module, loss: devices.append(loss.device.type)  # noqa: E731
+    monkeypatch.setattr(Saving, "on_before_backward", note)
+    config = load_config(keys_of(preset, tiny))
+    with pretend_device():
+        there = train(config)
+    assert set(devices) == {"meta"}
+    here = train(config)
+    saved = [
+        checkpoints.of_run(each.folder, "last").content["state_dict"] for each in (here, there)
+    ]
+    torch.testing.assert_close(*saved)
+    assert there.results["test"] == pytest.approx(here.results["test"])
+
+
+@pytest.mark.parametrize("precision", ["64-true", "bf16-true"])
+@pytest.mark.parametrize("preset", ["nap", "rnet", "sprl"])
+def test_true_precisions_train(tiny, preset, precision):
+    keys = [f"trainer.precision={precision}", f"env.render={preset == 'nap'}"]
+    finished = train(load_config([*keys_of(preset, tiny), *keys]))
+    weight = next(iter(checkpoints.of_run(finished.folder).content["state_dict"].values()))
+    assert weight.dtype == {"64-true": torch.float64, "bf16-true": torch.bfloat16}[precision]
+    assert "could not be drawn" not in (finished.folder / "report.html").read_text(encoding="utf-8")
+
+
+def test_a_batch_that_the_network_or_the_memory_cannot_take_is_refused(tiny, refusal):
+    one = ["experiment=baseline", "data.batch_size=1"]
+    assert "data.batch_size=1" in refusal(train_command, *tiny, *one)
+    huge = ["env.height=10", "env.width=64", "nap.horizon=512", "data.batch_size=65536"]
+    assert "GB; lower data.batch_size to" in refusal(train_command, *tiny, *SHORT, *huge)
