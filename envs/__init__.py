@@ -8,8 +8,10 @@ from wayfox.envs.jewel_hunt.game import JewelHunt
 from wayfox.envs.jewel_hunt.generator import generate_splits
 from wayfox.envs.jewel_hunt.level import Level
 from wayfox.envs.jewel_hunt.level_file import read_levels, write_levels
+from wayfox.envs.worlds import WORLDS
 
 __all__ = [
+    "WORLDS",
     "JewelHunt",
     "Level",
     "LevelError",
