@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-METHODS = ("nap", "baseline", "rnet", "ppo", "sprl")
+METHODS = ("nap", "nap_forecast", "baseline", "rnet", "ppo", "sprl")
 JEWEL_HUNT = "wayfox/JewelHunt-v0"
 
 MAX_SIDE = 64
@@ -96,6 +96,18 @@ class Nap:
 
 
 @dataclass
+class Forecast:
+    """The two stages of `nap_forecast`: first the forecast, and then the prices."""
+
+    share: float = key(0.8, "the share of the steps that train the forecast", 0, 1)
+    symmetries: bool = key(True, "also learn the forecast from flipped and transposed clips")
+    price_lr: float = key(0.01, "the prices' peak learning rate; 0 freezes them", 0, 100)
+    solver_weight: float = key(0.1, "the weight of nap.loss in learning the prices", 0, 1e6)
+    keep_prices: bool = key(True, "with init, take that run's prices as well as its forecast")
+    greedy: bool = key(False, "a control: take the best next cell, and plan no further")
+
+
+@dataclass
 class RNet:
     """The reachability network. The keys after `smoothing` are for SPRL, which trains it online."""
 
@@ -179,6 +191,7 @@ class Config:
     data: Data = field(default_factory=Data)
     network: Network = field(default_factory=Network)
     nap: Nap = field(default_factory=Nap)
+    forecast: Forecast = field(default_factory=Forecast, kw_only=True)
     rnet: RNet = field(default_factory=RNet)
     ppo: Ppo = field(default_factory=Ppo)
     sprl: Sprl = field(default_factory=Sprl)

@@ -5,7 +5,7 @@ import json
 import re
 import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import product
 from math import prod
 from pathlib import Path
@@ -78,7 +78,26 @@ def load_sweep(arguments: Sequence[str]) -> Sweep:
     listed = list(cells.values())
     _check_overrides(listed, replaced, str(path))
     out = Path(options.out or f"runs/{path.stem}").expanduser()
+    listed = [_with_init(cell, listed, out, str(path)) for cell in listed]
     return Sweep(path.stem, out, " x ".join(x_keys), listed, listed[_shard(options.shard)])
+
+
+def _with_init(cell: Cell, cells: list[Cell], out: Path, source: str) -> Cell:
+    """An `init` that is a series' name means that series' cell with the same x and seed."""
+    init = cell.config.init
+    named = [each for each in cells if init == str(Path(each.series).absolute())] if init else []
+    if not named:
+        return cell
+    earlier = cells[: cells.index(cell)]
+    for each in named:
+        if (each.x, each.config.seed) == (cell.x, cell.config.seed) and each in earlier:
+            return replace(
+                cell, config=replace(cell.config, init=str((out / each.name).absolute()))
+            )
+    raise ConfigError(
+        f"{source}: {cell.name} starts from {named[0].series}, which has no earlier cell with the"
+        " same x and seed"
+    )
 
 
 def _check_overrides(cells: list[Cell], replaced: dict[str, set[str]], source: str) -> None:

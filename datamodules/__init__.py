@@ -1,5 +1,6 @@
 """One DataModule for each kind of data, and the files that demonstrations are kept in."""
 
+from wayfox.datamodules.clips import ForecastData
 from wayfox.datamodules.demonstrations import DemonstrationData, export_demonstrations
 from wayfox.datamodules.episode_files import write_episode
 from wayfox.datamodules.expert import ExpertData
@@ -13,6 +14,7 @@ __all__ = [
     "DemonstrationData",
     "DemonstrationError",
     "ExpertData",
+    "ForecastData",
     "RolloutData",
     "TripletData",
     "export_demonstrations",

@@ -54,6 +54,7 @@ def evaluate(config: EvaluationConfig) -> Finished | None:
 
     asked = {"run": config.run, "levels_file": config.levels, "step": saved.step}
     measured = {"experiment": task.config.experiment, **asked, **module.results}
+    measured |= recipe.evaluation_results(module)
     sections = recipe.sections(task, module.cpu().float().eval(), data)
     with run_folder.claim(config.out, "evaluation") as folder:
         write_episodes(folder, module)

@@ -1,6 +1,8 @@
 """One LightningModule for each method."""
 
 from wayfox.lightning_modules.baseline import BaselineModule
+from wayfox.lightning_modules.forecast import ForecastModule
+from wayfox.lightning_modules.forecast_optimizer import Stages
 from wayfox.lightning_modules.imitation import Imitation
 from wayfox.lightning_modules.method import Method
 from wayfox.lightning_modules.nap import NapModule
@@ -12,6 +14,7 @@ from wayfox.lightning_modules.sprl import SprlModule
 
 __all__ = [
     "BaselineModule",
+    "ForecastModule",
     "Imitation",
     "Method",
     "NapModule",
@@ -21,4 +24,5 @@ __all__ = [
     "RNetModule",
     "Shaping",
     "SprlModule",
+    "Stages",
 ]

@@ -40,6 +40,10 @@ METRICS = {
         headline="makes the expert's move at {value:.1%} of the held-out steps",
     ),
     "overlap": _share("the expert's later cells that the plan visits too"),
+    "forecast_error": Metric(
+        "the forecast's squared error over three steps, divided by that of 'nothing moves'", -1
+    ),
+    "stage": Metric("1 while the forecast is trained, and 2 while the prices are", 1, ","),
     "accuracy": _share(
         "pairs that RNet gets right", 1, _VAL, "is right on {value:.1%} of the held-out pairs"
     ),
@@ -52,6 +56,7 @@ METRICS = {
     "episode_reward": Metric("their mean reward", 1, panel=_EPISODES),
     "episode_length": Metric("their mean number of steps"),
     "loss": Metric("the batch's loss; for PPO, that of a rollout's last batch", -1, panel="Loss"),
+    "solver_loss": Metric("`nap.loss` on the forecast's prices, unweighted", -1, panel="Solver"),
     "batch_first_move": _share("the batch in which the first move is the expert's", 1, _BATCHES),
     "nonzero_gradient": _share("the batch that gave NAP a gradient", 0, _BATCHES),
     "batch_accuracy": _share("the batch's pairs that RNet gets right", 1, _BATCHES),

@@ -8,6 +8,8 @@ from wayfox.networks.actor_critic import ActorCritic
 from wayfox.networks.advection import Advection
 from wayfox.networks.conv import ConvCosts
 from wayfox.networks.encoder import Encoder
+from wayfox.networks.forecast import Forecast
+from wayfox.networks.forecast_policy import ForecastPolicy
 from wayfox.networks.policies import PlanningPolicy, ReactivePolicy
 from wayfox.networks.rnet import TileRNet
 
@@ -20,6 +22,8 @@ __all__ = [
     "AdvectionActions",
     "ConvCosts",
     "Encoder",
+    "Forecast",
+    "ForecastPolicy",
     "PlanningPolicy",
     "ReactivePolicy",
     "ResNetActions",

@@ -11,6 +11,7 @@ __all__ = ["RECIPES", "ImitationRecipe", "Recipe", "recipe_of"]
 
 RECIPES = {
     "nap": "wayfox.experiments.recipes.nap:Nap",
+    "nap_forecast": "wayfox.experiments.recipes.nap_forecast:NapForecast",
     "baseline": "wayfox.experiments.recipes.baseline:Baseline",
     "rnet": "wayfox.experiments.recipes.rnet:RNet",
     "ppo": "wayfox.experiments.recipes.ppo:Ppo",

@@ -59,6 +59,10 @@ class Recipe:
         """What `results.json` holds besides the figures of each split."""
         return module.further_results()
 
+    def evaluation_results(self, module: Method) -> dict[str, Any]:
+        """The same for `evaluate.py`, where the module has not been trained."""
+        return {}
+
     def sections(self, task: Task, module: Method, data: TaskData) -> list[Section]:
         """What the report shows below the learning curves, once the module has been tested."""
         return []

@@ -22,7 +22,7 @@ _SCENE_SIDE, _GAP, _CAPTION = 400, 8, 18
 _STEP_MS, _END_MS = 450, 1800
 _SHADES = 32
 _FONT = ImageFont.load_default(12)
-_PAPER, _INK = "#16201c", "#e8efe9"
+PAPER, _INK = "#16201c", "#e8efe9"
 _HEAT = colormaps["inferno"](np.linspace(0.05, 0.8, _SHADES), bytes=True)[:, :3]
 
 
@@ -42,6 +42,7 @@ class Moment:
     position: Sequence[int]
     goal: Sequence[int]
     expert: NDArray[Any]
+    step: int = 0
 
 
 def cell_size(grid: Sequence[int]) -> int:
@@ -61,8 +62,8 @@ def animate(policy: Policy, moments: Sequence[Moment], grid: Sequence[int]) -> b
             pictures.append(_with_costs(policy, moment, scene, pixels))
         else:
             _draw_path(scene, moment.expert, pixels, EXPERT_COLOUR, width=2)
-            pictures.append(_captioned(scene, moment.caption))
-    return _gif(pictures, _STEP_MS)
+            pictures.append(captioned(scene, moment.caption))
+    return gif(pictures)
 
 
 def film(scenes: Sequence[NDArray[np.uint8]], captions: Sequence[str]) -> bytes:
@@ -70,7 +71,7 @@ def film(scenes: Sequence[NDArray[np.uint8]], captions: Sequence[str]) -> bytes:
     pictures = [Image.fromarray(scene) for scene in scenes]
     for picture in pictures:
         picture.thumbnail((_SCENE_SIDE, _SCENE_SIDE))
-    return _gif(list(map(_captioned, pictures, captions)), _STEP_MS // 3)
+    return gif(list(map(captioned, pictures, captions)), _STEP_MS // 3)
 
 
 @torch.no_grad()
@@ -96,20 +97,29 @@ def _with_costs(
     pixels //= across
     panels = []
     for ahead, shade in shades.items():
-        colours = _HEAT[np.rint(shade * (_SHADES - 1)).astype(int)]
-        panel = Image.fromarray(colours.repeat(pixels, axis=0).repeat(pixels, axis=1))
-        for path, colour, width in ((moment.expert, EXPERT_COLOUR, 5), (plan, PLAN_COLOUR, 2)):
-            _draw_path(
-                panel, path, pixels, colour, max(width // 2, width * pixels // 20), dot=ahead
-            )
-        panels.append(_captioned(panel, f"costs at +{ahead}" if ahead else "costs"))
+        panel = Image.fromarray(heat(shade).repeat(pixels, axis=0).repeat(pixels, axis=1))
+        draw_paths(panel, moment.expert, plan, pixels, dot=ahead)
+        panels.append(captioned(panel, f"costs at +{ahead}" if ahead else "costs"))
 
     width, height = panels[0].size
-    sheet = Image.new("RGB", (scene.width + across * (_GAP + width), across * height), _PAPER)
-    sheet.paste(_captioned(scene, moment.caption), (0, _CAPTION // 2 * (across - 1)))
+    sheet = Image.new("RGB", (scene.width + across * (_GAP + width), across * height), PAPER)
+    sheet.paste(captioned(scene, moment.caption), (0, _CAPTION // 2 * (across - 1)))
     for i, panel in enumerate(panels):
         sheet.paste(panel, (scene.width + _GAP + i % 2 * (width + _GAP), i // 2 * height))
     return sheet
+
+
+def heat(shades: NDArray[Any]) -> NDArray[np.uint8]:
+    """`[H, W, 3]` colours, from dark for a shade of 0 to bright for 1 or more."""
+    return np.asarray(_HEAT[np.rint(shades.clip(0, 1) * (_SHADES - 1)).astype(int)])
+
+
+def draw_paths(
+    panel: Image.Image, expert: NDArray[Any], plan: NDArray[Any], pixels: int, dot: int
+) -> None:
+    """Draw the plan over the expert's path, each with a dot on the cell `dot` steps in."""
+    for path, colour, width in ((expert, EXPERT_COLOUR, 5), (plan, PLAN_COLOUR, 2)):
+        _draw_path(panel, path, pixels, colour, max(width // 2, width * pixels // 20), dot)
 
 
 def _draw_path(
@@ -129,14 +139,15 @@ def _draw_path(
         pen.circle(points[min(dot, len(points) - 1)], pixels / 6 + width / 2, fill=colour)
 
 
-def _captioned(picture: Image.Image, caption: str) -> Image.Image:
-    sheet = Image.new("RGB", (picture.width, picture.height + _CAPTION), _PAPER)
+def captioned(picture: Image.Image, caption: str) -> Image.Image:
+    """The picture below a line of text."""
+    sheet = Image.new("RGB", (picture.width, picture.height + _CAPTION), PAPER)
     sheet.paste(picture, (0, _CAPTION))
     ImageDraw.Draw(sheet).text((3, 2), caption, fill=_INK, font=_FONT)
     return sheet
 
 
-def _gif(pictures: list[Image.Image], step_ms: int) -> bytes:
+def gif(pictures: list[Image.Image], step_ms: int = _STEP_MS) -> bytes:
     """One palette for all pictures, so that colours hold still and unchanged pixels are skipped."""
     samples = np.concatenate([np.asarray(pictures[i]) for i in (0, len(pictures) // 2, -1)])
     palette = Image.fromarray(samples).quantize(128, Image.Quantize.FASTOCTREE)

@@ -77,7 +77,8 @@ def moments(task: Task, picture: Any, item: Any, episode: Episode) -> list[Momen
             frames = resized(frames, picture or frames.shape[1:])
             position, goal = (np.array(seen[name]).tolist() for name in ("position", "goal"))
             expert = item.path[min(step, item.steps) :] if is_level else np.empty((0, 2), int)
-            found.append(Moment(_caption(step, episode), scene, frames, position, goal, expert))
+            caption = _caption(step, episode)
+            found.append(Moment(caption, scene, frames, position, goal, expert, step))
     return found
 
 
@@ -119,7 +120,7 @@ def _demonstrated(shown: Demonstration) -> list[Moment]:
     found, path = [], shown.path
     for step in sorted(_shown_steps(len(path) - 1)):
         frames, ends = shown.frames(step), (path[step].tolist(), path[-1].tolist())
-        found.append(Moment(f"step {step}", as_scene(frames), frames, *ends, path[step:]))
+        found.append(Moment(f"step {step}", as_scene(frames), frames, *ends, path[step:], step))
     return found
 
 

@@ -35,7 +35,7 @@ def learning_curves(rows: Sequence[Mapping[str, float]]) -> bytes | None:
         axes.set(title=title, xlabel="step")
         axes.spines[["top", "right"]].set_visible(False)
         axes.legend(frameon=False, fontsize=8)
-    return _png(figure)
+    return png(figure)
 
 
 @torch.no_grad()
@@ -64,10 +64,11 @@ def reachability_by_distance(rnet: Any, trajectories: Sequence[SolvedLevel], k: 
     axes.set(xlabel="true distance, steps", ylabel="predicted reachability", xticks=distances)
     axes.spines[["top", "right"]].set_visible(False)
     axes.legend(frameon=False)
-    return _png(figure)
+    return png(figure)
 
 
-def _png(figure: Figure) -> bytes:
+def png(figure: Figure) -> bytes:
+    """The file's content."""
     picture = io.BytesIO()
     figure.savefig(picture, format="png", dpi=130)
     return picture.getvalue()

@@ -75,9 +75,9 @@ def table(results: Mapping[str, Any]) -> list[list[str]]:
 
 
 def notes(results: Mapping[str, Any]) -> list[str]:
-    """Sentences on how an RL run's training went."""
+    """Sentences on how an RL run's training went, or else a method's `warnings`."""
     if "env_steps" not in results:
-        return []
+        return list(results.get("warnings", []))
     steps = results["steps_to_90"]
     reached = "never reached 90% success" if steps is None else f"reached 90% success at {steps:,}"
     lines = [

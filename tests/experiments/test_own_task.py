@@ -55,7 +55,8 @@ def test_training_on_the_export_equals_training_on_the_generator(tiny, run):
     ours, theirs = (load_policy(each, checkpoint="last").module for each in (exported.folder, run))
     torch.testing.assert_close(ours.state_dict(), theirs.state_dict(), atol=0, rtol=0)
     assert {"success", "first_move"} < set(exported.results["test"])
-    assert load_config(keys).network.target == "conv"
+    assert load_config(keys).network.target == "forecast"
+    assert load_config([*keys, "experiment=nap"]).network.target == "conv"
 
 
 def test_it_learns_walls_with_no_time_axis_and_evaluates_a_new_folder(walls, refusal):

@@ -13,7 +13,7 @@ from wayfox.experiments.cli import evaluate_command
 from wayfox.experiments.fitting.saving import Saving
 from wayfox.lightning_modules import NapModule
 
-PRESETS = ["nap", "nap_resnet18", "baseline", "rnet", "ppo", "sprl"]
+PRESETS = ["nap", "nap_resnet18", "baseline", "rnet", "ppo", "sprl", "nap_forecast"]
 TWO = "trainer.devices=2 trainer.strategy=ddp trainer.accelerator=cpu"
 EVALUATIONS = {
     "on-1": "run=nap data.test_levels=1",

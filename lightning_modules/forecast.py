@@ -1,0 +1,199 @@
+"""NAP with a learned forecast: first learn how the pictures move, then what each look costs."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import torch
+from pytorch_lightning.utilities import rank_zero_warn
+from pytorch_lightning.utilities.types import OptimizerLRScheduler
+from torch import Tensor, distributed
+
+from wayfox.datamodules.batching import Chunk
+from wayfox.datamodules.clips import Clips, ForecastBatch
+from wayfox.envs.demonstrated import Filmed
+from wayfox.lightning_modules import forecast_losses as losses
+from wayfox.lightning_modules.forecast_error import ForecastError, forecast_error, total
+from wayfox.lightning_modules.forecast_optimizer import Stages, two_stage_optimizer
+from wayfox.lightning_modules.imitation import Imitation
+from wayfox.lightning_modules.optimization import Optimization
+from wayfox.networks import ForecastPolicy
+from wayfox.networks.frames import as_input
+from wayfox.rollouts.episodes import Start
+from wayfox.rollouts.making import Checked
+from wayfox.rollouts.replaying import replay
+from wayfox.solvers import Plan, hamming_loss
+
+MEASURED_EPISODES = 16
+"""The forecast's error is measured on this many episodes of each split."""
+
+_FLOOR_RATE, _RISK_STEPS = 0.1, 4
+_ENDLESS_STEPS = 1250
+_DEFAULT_LOSS = partial(hamming_loss, lam=5.0, margin=0.2)
+_DEFAULT_OPTIMIZATION, _DEFAULT_STAGES = Optimization(lr=0.004, weight_decay=0.01), Stages()
+
+
+class ForecastModule(Imitation):
+    """Trains a `ForecastPolicy` in two stages, on the batches of `ForecastData`.
+
+    The stage depends on the step alone, so a run resumes exactly in either.
+
+    Args:
+        model: what to train.
+        loss: the loss through the solver, as for `NapModule`.
+        optimization: the forecast's rate, and the length of both stages together. If neither it
+            nor the Trainer gives a length, that is 1,250 steps.
+        stages: how the steps are shared, and how each stage learns.
+        playing: `make_env`, `no_reward` and `picture`, as for `Imitation`.
+    """
+
+    model: ForecastPolicy
+
+    def __init__(
+        self,
+        model: ForecastPolicy,
+        loss: Callable[..., tuple[Tensor, Plan]] = _DEFAULT_LOSS,
+        optimization: Optimization = _DEFAULT_OPTIMIZATION,
+        stages: Stages = _DEFAULT_STAGES,
+        **playing: Any,
+    ) -> None:
+        if not isinstance(model, ForecastPolicy):
+            raise TypeError(f"model must be a ForecastPolicy, got {type(model).__name__}")
+        super().__init__(model, optimization, **playing)
+        self.loss, self.stages, self._forecast_steps = loss, stages, 0
+
+    def configure_optimizers(self) -> OptimizerLRScheduler:
+        """One optimiser, whose schedule has a cycle for each stage."""
+        trainer = self.trainer
+        is_endless = trainer.max_steps == -1 and trainer.max_epochs in (None, -1)
+        steps = self.optimization.schedule_steps or (
+            _ENDLESS_STEPS if is_endless else int(trainer.estimated_stepping_batches)
+        )
+        self._forecast_steps = self.stages.forecast_steps(steps)
+        return two_stage_optimizer(self.model.network, self.optimization, self.stages, steps)
+
+    def training_step(self, batch: ForecastBatch) -> Tensor:
+        """The forecast's loss in the first stage, and that of the prices in the second."""
+        if not isinstance(batch, ForecastBatch):
+            raise TypeError("ForecastModule trains on the batches of ForecastData")
+        if self.global_step == 0 and not self.model.network.forecaster.is_calibrated:
+            self._calibrate(batch.clips)
+        if self.global_step < self._forecast_steps:
+            loss = self.forecast_loss(batch.clips, self.global_step / self._forecast_steps)
+        else:
+            loss = self.price_loss(batch)
+        self.log("train/loss", loss)
+        if _processes() > 1:  # DDP waits for a gradient of every weight.
+            loss = loss + 0 * sum(weight.sum() for weight in self.parameters())
+        return loss
+
+    def forecast_loss(self, clips: Clips, progress: float) -> Tensor:
+        """The error of the predicted pictures. Clips get longer as `progress` goes from 0 to 1."""
+        forecaster, longest = self.model.network.forecaster, clips.is_real.shape[1]
+        steps = 2 + int((longest - 1) * progress**2)
+        pictures, counted = clips.pictures[:, : steps + 2], self._counted(clips)[:, :steps]
+        if self.stages.symmetries:
+            pictures, counted = losses.mirrored(pictures, counted)
+        tiles = forecaster.tiles(as_input(pictures))
+        given = tiles[:, :2] if self.model.frames == 2 else tiles[:, [1, 1]]
+        return losses.picture_loss(forecaster(given, steps), tiles[:, 2:], counted)
+
+    def price_loss(self, batch: ForecastBatch) -> Tensor:
+        """On the frozen forecast: the contrast loss, the risk's loss, and that of the solver."""
+        network, shown, goal = self.model.network, batch.shown, batch.goal
+        steps = torch.arange(network.horizon, device=goal.device)
+        if batch.expert.shape[1] < len(steps):
+            raise ValueError(f"the data's horizon must be at least the policy's, {len(steps)}")
+        expert = losses.until_arrival(batch.expert[:, steps], goal)
+        logits = network.logits(as_input(shown.pictures[:, :2].flatten(1, 2), self.model.frames))
+        own, risk = logits[..., 0], logits[:, :_RISK_STEPS, ..., 1]
+        with torch.no_grad():
+            if self.stages.price_lr:
+                network.floor.lerp_(_averaged(losses.ordinary_level(own, expert)), _FLOOR_RATE)
+            hazards = network.hazards(as_input(shown.pictures[:, 2 : 2 + risk.shape[1]]))
+        loss = losses.contrast_loss(own, expert, goal)
+        loss = loss + losses.risk_loss(risk, hazards, self._counted(shown)[:, : risk.shape[1]])
+        if not self.stages.solver_weight:
+            return loss
+        # The expert knew that its own cells were safe. Were they charged a risk here, the solver's
+        # gradient would teach the policy to gamble.
+        at_risk = network.risk(logits).detach() * losses.away_from(expert[:, 1:], *own.shape[2:])
+        costs, ending = self.model.problem(network.faded(network.price(logits) + at_risk), goal)
+        distance, _ = self.loss(costs, expert, expert[:, 0], **ending)
+        self.log("train/solver_loss", distance)
+        return loss + self.stages.solver_weight * distance
+
+    def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
+        """The weights of the other stage stay as they are, and so does their optimiser's state."""
+        network, is_first = self.model.network, self.global_step < self._forecast_steps
+        for weight in network.price_weights() if is_first else network.forecaster.parameters():
+            weight.grad = None
+
+    def validation_step(self, chunk: Any, batch_idx: int = 0, dataloader_idx: int = 0) -> None:
+        """Evaluate as any imitator, and measure the forecast on a split's first episodes."""
+        super().validation_step(chunk, batch_idx, dataloader_idx)
+        if not isinstance(chunk, Chunk) or not chunk.items:
+            return
+        for split, index, outcome in self._pending[-len(chunk.items) :]:
+            if index < MEASURED_EPISODES:
+                with self._full_precision():
+                    error = forecast_error(self.model, self.filmed(chunk.items[index], outcome))
+                self._pending.append((split, index, error))
+
+    test_step = validation_step
+
+    def filmed(self, item: Any, outcome: Any) -> Filmed:
+        """An evaluated item's pictures: the expert's if it has any, or else the policy's own."""
+        if not isinstance(item, Start):
+            return item  # type: ignore[no-any-return]
+        with Checked(self.player.make_env) as env:  # type: ignore[arg-type]
+            played = replay(env, item, outcome.actions, self.picture)
+        return played
+
+    def score(self, verdicts: list[Any]) -> dict[str, Any]:
+        """An imitator's shares, the forecast's error, and during training the stage."""
+        if not isinstance(verdicts[0], ForecastError):
+            return super().score(verdicts)
+        relative = total(verdicts).relative
+        figures = {} if relative is None else {"forecast_error": relative}
+        if self.trainer.state.fn == "fit":
+            figures["stage"] = 1 + (self.global_step > self._forecast_steps)
+        return figures
+
+    def on_test_end(self) -> None:
+        """Say so if the forecast has learned nothing."""
+        for warning in self.further_results().get("warnings", []):
+            rank_zero_warn(warning)
+
+    def error_on(self, split: str) -> ForecastError | None:
+        """The forecast's error on a split of the latest evaluation."""
+        errors: Sequence[ForecastError] = self.outcomes.get((split, ForecastError), [])
+        return total(errors) if errors else None
+
+    def further_results(self) -> dict[str, Any]:
+        """The test's mean squared errors by steps ahead, and a warning if one is due."""
+        if (error := self.error_on("test")) is None:
+            return {}
+        curves = {"error": error.mean(error.forecast), "nothing_moves": error.mean(error.still)}
+        return {"forecast": curves} | ({"warnings": [error.warning]} if error.warning else {})
+
+    def _counted(self, clips: Clips) -> Tensor:
+        """`[B, K, H, W]`, the cells with a target. The agent hides the look of its own cell."""
+        grid = (side // self.model.cell_pixels for side in clips.pictures.shape[3:])
+        return losses.away_from(clips.agent[:, 1:], *grid) & clips.is_real[..., None, None]
+
+    def _calibrate(self, clips: Clips) -> None:
+        pictures = as_input(clips.pictures)
+        moments = (_averaged(each.mean(dim=(0, 1, 3, 4))) for each in (pictures, pictures**2))
+        self.model.network.forecaster.calibrate(*moments)
+
+
+def _processes() -> int:
+    return distributed.get_world_size() if distributed.is_initialized() else 1
+
+
+def _averaged(value: Tensor) -> Tensor:
+    """The mean over all processes, so that their buffers stay the same."""
+    if _processes() > 1:
+        distributed.all_reduce(value)
+    return value / _processes()

@@ -1,0 +1,89 @@
+"""What trains the forecast and the prices. K is the number of predicted steps."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+_STEP_WEIGHT = 0.8
+_CONTRAST_STEPS, _CONTRAST_MARGIN = 3, 3.0
+_FREE_SHARE = 0.75
+
+
+def away_from(cells: Tensor, height: int, width: int) -> Tensor:
+    """`[..., H, W]`: true everywhere but at the `[..., 2]` cells."""
+    rows = torch.arange(height, device=cells.device)[:, None] != cells[..., 0, None, None]
+    return rows | (torch.arange(width, device=cells.device) != cells[..., 1, None, None])
+
+
+def mirrored(pictures: Tensor, counted: Tensor) -> tuple[Tensor, Tensor]:
+    """Flip and transpose `B` clips at random, and their masks alike, in the last two axes.
+
+    On a grid that is not square, either all clips are transposed or none.
+    """
+    choices = (torch.rand(len(pictures), 3, device="cpu") < 0.5).tolist()
+    is_square = counted.shape[-1] == counted.shape[-2]
+
+    def changed(clip: Tensor, choice: list[bool]) -> Tensor:
+        clip = clip.flip([axis for axis in (-1, -2) if choice[axis]])
+        return clip.mT if (choice if is_square else choices[0])[0] else clip
+
+    pictures, counted = (torch.stack(list(map(changed, x, choices))) for x in (pictures, counted))
+    return pictures, counted
+
+
+def picture_loss(predicted: Tensor, real: Tensor, counted: Tensor) -> Tensor:
+    """The mean squared error, in which each step counts less than the one before.
+
+    Args:
+        predicted: `[B, K, H, W, D]` tiles, as is `real`.
+        real: see above.
+        counted: `[B, K, H, W]`, the cells that have a target.
+    """
+    steps = torch.arange(counted.shape[1], device=counted.device)[:, None, None]
+    weights = counted * _STEP_WEIGHT**steps
+    errors = functional.mse_loss(predicted.to(real.dtype), real, reduction="none").mean(dim=4)
+    return (errors * weights).sum() / weights.sum().clamp(min=1)
+
+
+def until_arrival(expert: Tensor, goal: Tensor) -> Tensor:
+    """The `[B, T, 2]` paths, which now stay on the `[B, 2]` goal from their first visit on."""
+    has_arrived = (expert == goal[:, None]).all(dim=2).cumsum(dim=1) > 0
+    return torch.where(has_arrived[..., None], goal[:, None], expert)
+
+
+def along(values: Tensor, cells: Tensor) -> Tensor:
+    """`[B, K]`: the `[B, K, H, W]` values at the `[B, K, 2]` cells."""
+    places = cells[..., :1] * values.shape[3] + cells[..., 1:]
+    return values.flatten(2).gather(2, places)[..., 0]
+
+
+def contrast_loss(logits: Tensor, expert: Tensor, goal: Tensor) -> Tensor:
+    """Lower the logits of the looks that the expert steps on next, and raise those of all looks.
+
+    So a look is costly unless the expert steps on it about as often as it occurs.
+
+    Args:
+        logits: `[B, T - 1, H, W]`, for the steps from 1 on.
+        expert: `[B, T, 2]`, from step 0 on. Steps after its arrival do not count.
+        goal: `[B, 2]`.
+    """
+    logits = logits[:, :_CONTRAST_STEPS]
+    steps = logits.shape[1]
+    is_underway = (expert[:, :steps] != goal[:, None]).any(dim=2)
+    stepped_on = functional.softplus(along(logits, expert[:, 1 : steps + 1]) + _CONTRAST_MARGIN)
+    lowering = (stepped_on * is_underway).sum() / is_underway.sum().clamp(min=1)
+    return lowering + functional.softplus(_CONTRAST_MARGIN - logits).mean()
+
+
+def risk_loss(logits: Tensor, hazards: Tensor, counted: Tensor) -> Tensor:
+    """Cross-entropy of the forecast looks' risk against the hazards that really came.
+
+    All three are `[B, K, H, W]`, and `counted` marks the cells that have a target.
+    """
+    each = functional.binary_cross_entropy_with_logits(logits, hazards.to(logits), reduction="none")
+    return (each * counted).sum() / counted.sum().clamp(min=1)
+
+
+def ordinary_level(logits: Tensor, expert: Tensor) -> Tensor:
+    """The floor that makes three in four of the expert's next cells free."""
+    return functional.softplus(along(logits[:, :1].detach(), expert[:, 1:2])).quantile(_FREE_SHARE)

@@ -1,0 +1,114 @@
+"""The two stages of `ForecastModule`, and their optimiser."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from pytorch_lightning.utilities.types import OptimizerLRScheduler
+from torch import Tensor
+
+from wayfox.lightning_modules.optimization import Optimization, rate_factor
+from wayfox.networks import Forecast
+from wayfox.networks.arguments import rebuildable
+
+_BETAS = (0.9, 0.95)
+_MUON_RATE = 5.0
+"""Muon's rate is this many times AdamW's."""
+
+_NEWTON_SCHULZ, _ITERATIONS = (3.4445, -4.775, 2.0315), 4
+"""The coefficients are those of Jordan et al.'s Muon."""
+
+
+@rebuildable
+@dataclass(frozen=True)
+class Stages:
+    """How the forecast and then the prices are learned.
+
+    Attributes:
+        share: the share of all steps that train the forecast. The rest train the prices.
+        symmetries: whether the forecast also learns from flipped and transposed clips.
+        price_lr: the peak rate of the prices. With 0 they stay as they are.
+        solver_weight: the weight of the loss through the solver, beside the contrast loss.
+    """
+
+    share: float = 0.8
+    symmetries: bool = True
+    price_lr: float = 0.01
+    solver_weight: float = 0.1
+
+    def __post_init__(self) -> None:
+        if not (0 <= self.share <= 1 and self.price_lr >= 0 and self.solver_weight >= 0):
+            raise ValueError("share is from 0 to 1, and price_lr and solver_weight not negative")
+
+    def forecast_steps(self, steps: int) -> int:
+        """How many of `steps` belong to the first stage."""
+        return int(self.share * steps)
+
+
+def two_stage_optimizer(
+    network: Forecast, optimization: Optimization, stages: Stages, steps: int
+) -> OptimizerLRScheduler:
+    """Muon for the forecast's inner matrices, and AdamW for the rest. Each stage has one cycle."""
+    named, first = dict(network.forecaster.named_parameters()), stages.forecast_steps(steps)
+    inner = [name for name in named if name.endswith("weight") and name != "decode.weight"]
+    groups: list[dict[str, Any]] = [
+        {"params": list(map(named.pop, inner)), "lr": _MUON_RATE * optimization.lr, "muon": True},
+        {"params": list(named.values())},
+        {"params": network.price_weights(), "lr": stages.price_lr},
+    ]
+    optimizer = MuonAndAdamW(
+        groups, optimization.lr, _BETAS, weight_decay=optimization.weight_decay, foreach=True
+    )
+
+    def forecast(step: int) -> float:
+        return rate_factor(step, first) if step < first else 0
+
+    def prices(step: int) -> float:
+        return rate_factor(step - first, max(steps - first, 1)) if step >= first else 0
+
+    schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, [forecast, forecast, prices])
+    return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
+
+
+class MuonAndAdamW(torch.optim.AdamW):
+    """AdamW, except that a group with `muon=True` follows its orthogonalised momentum.
+
+    It is one optimiser, so that Lightning's automatic optimisation runs it. `torch.optim.Muon`
+    is a second one, and works in bfloat16, which most CPUs only emulate.
+    """
+
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        """One step for each weight that has a gradient."""
+        with torch.enable_grad():
+            loss = closure() if closure else None
+        for group in self.param_groups:
+            for weight in group["params"]:
+                if group.get("muon") and weight.grad is not None:
+                    self._muon_step(weight, weight.grad, group)
+                    weight.grad = None  # So AdamW passes over it.
+        super().step()
+        return loss
+
+    @torch.no_grad()
+    def _muon_step(self, weight: Tensor, gradient: Tensor, group: dict[str, Any]) -> None:
+        state, decay = self.state[weight], group["betas"][0]
+        if not state:  # AdamW expects a `step` in every state that it loads.
+            state |= {"step": torch.zeros(()), "momentum": torch.zeros_like(weight)}
+        momentum = state["momentum"].lerp_(gradient, 1 - decay)
+        update = orthogonalised(gradient.lerp(momentum, decay))
+        rate = group["lr"] * max(1, update.shape[0] / update.shape[1]) ** 0.5
+        weight.mul_(1 - group["lr"] * group["weight_decay"])
+        weight.sub_(update, alpha=rate)
+
+
+def orthogonalised(matrix: Tensor) -> Tensor:
+    """`matrix` with its singular values brought near 1."""
+    if matrix.shape[0] > matrix.shape[1]:
+        return orthogonalised(matrix.T).T
+    first, second, third = _NEWTON_SCHULZ
+    matrix = matrix / (matrix.norm() + 1e-12)
+    for _ in range(_ITERATIONS):
+        gram = matrix @ matrix.T
+        matrix = matrix.addmm(gram.addmm(gram, gram, beta=second, alpha=third), matrix, beta=first)
+    return matrix

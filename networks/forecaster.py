@@ -1,0 +1,134 @@
+"""A recurrent network that predicts later pictures from the last two, cell by cell.
+
+A tile is the part of a picture in one cell, flattened to `D = C * cell_pixels**2` numbers.
+"""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+_LEAST_SCALE = 0.01
+
+
+class Forecaster(nn.Module):
+    """One block reads the motion from two pictures. A second one is applied once for each step.
+
+    Args:
+        channels: C, those of one picture.
+        cell_pixels: the side of a cell in the pictures.
+        hidden: the size of each cell's state.
+        reach: how many cells a thing can move in one step, at most.
+
+    Attributes:
+        mean: each channel's mean. With `scale`, it standardises the tiles.
+        is_calibrated: whether those two have been set from data.
+    """
+
+    mean: Tensor
+    scale: Tensor
+    is_calibrated: Tensor
+
+    def __init__(self, channels: int, cell_pixels: int, hidden: int, reach: int) -> None:
+        super().__init__()
+        self.cell_pixels, size = cell_pixels, channels * cell_pixels**2
+        self.embed = nn.Linear(size, hidden // 2)
+        self.merge = nn.Linear(hidden // 2 * 2, hidden)
+        self.read, self.step = _Block(hidden, reach), _Block(hidden, reach)
+        self.decode = nn.Linear(hidden, size)
+        nn.init.zeros_(self.decode.weight)
+        nn.init.zeros_(self.decode.bias)
+        self.register_buffer("mean", torch.zeros(channels))
+        self.register_buffer("scale", torch.ones(()))
+        self.register_buffer("is_calibrated", torch.tensor(False))
+
+    def calibrate(self, mean: Tensor, mean_square: Tensor) -> None:
+        """Standardise by these `[C]` moments of pictures in [0, 1] from now on."""
+        self.mean.copy_(mean)
+        self.scale.copy_((mean_square - mean**2).mean().clamp(min=_LEAST_SCALE**2).sqrt())
+        self.is_calibrated.fill_(True)
+
+    def tiles(self, pictures: Tensor) -> Tensor:
+        """`[B, N, C, height, width]` pictures in [0, 1] as standardised `[B, N, H, W, D]` tiles."""
+        side = self.cell_pixels
+        batch, count, channels, height, width = pictures.shape
+        standard = torch.addcmul((-self.mean / self.scale)[:, None, None], pictures, 1 / self.scale)
+        cut = standard.reshape(batch, count, channels, height // side, side, width // side, side)
+        return cut.permute(0, 1, 3, 5, 2, 4, 6).flatten(4)
+
+    def pictures(self, tiles: Tensor) -> Tensor:
+        """The inverse of `tiles`."""
+        side = self.cell_pixels
+        batch, count, rows, columns, _ = tiles.shape
+        cut = tiles.unflatten(4, (-1, side, side)).permute(0, 1, 4, 2, 5, 3, 6)
+        whole = cut.reshape(batch, count, -1, rows * side, columns * side)
+        return torch.addcmul(self.mean[:, None, None], whole, self.scale)
+
+    def states(self, tiles: Tensor, steps: int) -> Tensor:
+        """`[B, steps, H, W, hidden]`, from the `[B, 2, H, W, D]` previous and current tiles."""
+        embedded = functional.silu(self.embed(tiles))
+        state = self.merge(torch.cat([embedded[:, 0], embedded[:, 1]], dim=3)).flatten(1, 2)
+        grid = tiles.shape[2:4]
+        states, step = [self.read.on_grid(*grid)(state)], self.step.on_grid(*grid)
+        for _ in range(steps):
+            states.append(step(states[-1]))
+        return torch.unflatten(torch.stack(states[1:], dim=1), 2, grid)
+
+    def forward(self, tiles: Tensor, steps: int) -> Tensor:
+        """The `[B, steps, H, W, D]` tiles that follow the `[B, 2, H, W, D]` given ones."""
+        later: Tensor = self.decode(self.states(tiles, steps))
+        return later
+
+
+class _Block(nn.Module):
+    """A gated residual update of each cell, from its own state and its neighbours' messages.
+
+    Messages wrap around the grid with a learned gain, and each edge has a learned bias. So the
+    block can learn whether an edge wraps, reflects or lets things in, for a grid of any size.
+    """
+
+    def __init__(self, hidden: int, reach: int) -> None:
+        super().__init__()
+        message, gated, self.reach = hidden // 4, hidden * 3 // 4, reach
+        self.send = nn.Linear(hidden, message, bias=False)
+        self.receive = nn.Linear((2 * reach + 1) ** 2 * message, 2 * gated)
+        self.own = nn.Linear(hidden, 2 * gated, bias=False)
+        self.update = nn.Linear(gated, hidden)
+        self.edge_bias = nn.Parameter(0.3 * torch.randn(4, 2 * gated))
+        self.wrap_gain = nn.Parameter(torch.full((2, message), 0.5))
+
+    def on_grid(self, height: int, width: int) -> Callable[[Tensor], Tensor]:
+        """The update of `[B, H * W, hidden]` states. All that depends on the grid is done once.
+
+        The neighbours are gathered by index, which at these sizes is faster than a convolution.
+        """
+        device, edges = self.edge_bias.device, self.edge_bias
+        rows = torch.arange(height, device=device)[:, None, None]
+        columns = torch.arange(width, device=device)[:, None]
+        bias = (rows == 0) * edges[0] + (rows == height - 1) * edges[1] + self.receive.bias
+        bias = (bias + (columns == 0) * edges[2] + (columns == width - 1) * edges[3]).flatten(0, 1)
+
+        offsets = torch.arange(-self.reach, self.reach + 1, device=device)[:, None]
+        rows, columns = rows[..., None, None] + offsets[:, None], columns[..., None, None] + offsets
+        neighbours = (rows % height * width + columns % width).flatten()
+        gain = torch.where((rows < 0) | (rows >= height), self.wrap_gain[0], 1.0)
+        gain = gain * torch.where((columns < 0) | (columns >= width), self.wrap_gain[1], 1.0)
+        gain = gain.reshape(height * width, -1)
+        weights = (self.receive.weight.chunk(2), self.own.weight.chunk(2), bias.chunk(2, dim=1))
+        halves = [
+            (far.T, own.T, each.contiguous()) for far, own, each in zip(*weights, strict=True)
+        ]
+
+        def updated(state: Tensor) -> Tensor:
+            sent = self.send(state).index_select(1, neighbours).reshape(-1, *gain.shape)
+            received, cells = (sent * gain).flatten(0, 1), state.flatten(0, 1)
+            gate, value = (
+                torch.addmm(received @ far, cells, own).reshape(-1, *each.shape) + each
+                for far, own, each in halves
+            )
+            state = state + self.update(functional.silu(gate) * value)
+            # With the state itself normalised, a forecast stays sharp past the trained steps.
+            return functional.layer_norm(state, state.shape[2:])
+
+        return updated

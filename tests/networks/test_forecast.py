@@ -1,0 +1,115 @@
+from itertools import product
+
+import pytest
+import torch
+from scipy.sparse.csgraph import dijkstra
+
+from wayfox.networks import Forecast, ForecastPolicy
+from wayfox.networks.forecast_policy import cost_to_goal, with_sink
+from wayfox.solvers import shortest_path
+from wayfox.solvers.moves import offsets_of
+
+
+def policy_of(horizon=6, **keywords):
+    torch.manual_seed(0)
+    network = Forecast(horizon, cell_pixels=2, channels=2, hidden=8)
+    torch.nn.init.normal_(network.forecaster.decode.weight, std=0.1)
+    return ForecastPolicy(network, **keywords).requires_grad_(False)
+
+
+def frames_of(rows, columns):
+    return torch.randint(256, (1, 4, 2 * rows, 2 * columns), dtype=torch.uint8)
+
+
+def planned(policy, prices, start, goal):
+    costs, ending = policy.problem(prices[None], torch.tensor([goal]))
+    return shortest_path(costs, torch.tensor([start]), **ending).cells[0].tolist()
+
+
+@pytest.mark.parametrize("moves", [4, 8])
+def test_the_sink_is_an_episode_that_ends_on_arrival(moves):
+    torch.manual_seed(moves)
+    costs, goal = torch.rand(6, 4, 2, 3), (1, 1)
+    free, move_costs = with_sink(costs, torch.tensor([goal] * 6), moves)
+    found = shortest_path(free, torch.zeros(6, 2).long(), moves=moves, move_costs=move_costs).cost
+    for sample, cost in zip(costs.numpy(), found, strict=True):
+        totals = []
+        for steps in product([(0, 0), *offsets_of(moves)], repeat=3):
+            cell, paid = (0, 0), sample[0, 0, 0]
+            for step, (down, right) in enumerate(steps, start=1):
+                if cell != goal:
+                    cell = (cell[0] + down, cell[1] + right)
+                    paid += sample[step][cell] if 0 <= cell[0] < 2 and 0 <= cell[1] < 3 else 99
+            totals.append(paid)
+        assert cost == pytest.approx(min(totals))
+
+
+def test_only_what_is_on_the_goal_at_the_arrival_changes_the_plan():
+    policy, prices = policy_of(), torch.zeros(6, 1, 3)
+    prices[3:, 0, 2] = 1000
+    assert [column for _, column in planned(policy, prices, (0, 0), (0, 2))] == [0, 1, 2, 2, 2, 2]
+    prices[2:4, 0, 2] = torch.tensor([1000, 0])
+    assert [column for _, column in planned(policy, prices, (0, 0), (0, 2))] == [0, 1, 1, 2, 2, 2]
+
+
+def test_blocked_cells_are_avoided_until_the_arrival():
+    policy, frames = policy_of(), frames_of(1, 3)
+    policy.network.heads.bias.fill_(-50)
+    ends, blocked = (torch.tensor([[0, 0]]), torch.tensor([[0, 2]])), torch.zeros(6, 1, 3).bool()
+    blocked[4:, 0, 2] = True
+    assert policy.plan(frames, *ends, blocked)[0].cells[0, :, 1].tolist() == [0, 1, 2, 2, 2, 2]
+    blocked[1, 0, 1] = True
+    assert policy.plan(frames, *ends, blocked)[0].cells[0, :, 1].tolist() == [0, 0, 1, 2, 2, 2]
+    blocked[3, 0, 2] = True
+    assert policy.plan(frames, *ends, blocked)[0].cells[0, :, 1].max() == 1
+
+
+def test_a_wall_neither_fades_nor_ends_at_the_horizon():
+    policy, wall = policy_of(horizon=3), torch.zeros(2, 6, 3)
+    wall[:, :5, 1] = 50
+    prices = policy.network.faded(wall[None])[0]
+    assert prices[1:].equal(wall)
+    assert planned(policy, prices, (0, 0), (0, 2)) == [[0, 0], [1, 0], [2, 0]]
+    assert planned(policy_of(horizon=3, greedy=True), prices, (0, 0), (0, 2))[1] == [0, 0]
+
+
+@pytest.mark.parametrize("moves", [4, 8])
+def test_the_cost_to_the_goal_is_dijkstras(moves):
+    torch.manual_seed(0)
+    costs, cells = torch.rand(3, 4) + 0.1, list(product(range(3), range(4)))
+    edges = [
+        [float(costs[b]) * ((b[0] - a[0], b[1] - a[1]) in offsets_of(moves)) for b in cells]
+        for a in cells
+    ]
+    found = cost_to_goal(costs[None], torch.arange(12).view(1, 3, 4) == 7, moves)
+    assert found.flatten().tolist() == pytest.approx(dijkstra(edges)[:, 7].tolist())
+
+
+@pytest.mark.parametrize("grid", [(1, 1), (1, 4), (5, 2)])
+def test_one_network_prices_its_own_forecast_on_any_grid(grid):
+    policy, frames = policy_of(), frames_of(*grid)
+    network, forecast = policy.network, policy.forecast(frames)
+    assert (forecast.shape, forecast.dtype) == ((1, 6, 2, 2 * grid[0], 2 * grid[1]), torch.uint8)
+    assert forecast[:, 0].equal(frames[:, 2:])
+    tiles = network.forecaster.tiles(frames.unflatten(1, (2, 2)) / 255)
+    torch.testing.assert_close(network.forecaster.pictures(tiles).flatten(1, 2), frames / 255)
+    drawn = network.heads(network.look(network.forecaster(tiles, 5)).relu())
+    torch.testing.assert_close(network.logits(frames / 255), drawn)
+
+
+@pytest.mark.parametrize("reach", [1, 2])
+def test_a_change_spreads_by_the_reach_in_each_block(reach):
+    torch.manual_seed(0)
+    forecaster, tiles = (
+        Forecast(2, 1, 1, hidden=8, reach=reach).forecaster,
+        torch.zeros(2, 2, 1, 13, 1),
+    )
+    tiles[1, :, 0, 0] = 1
+    changed = forecaster.states(tiles, 1).diff(dim=0).abs().sum(dim=4).flatten() > 1e-5
+    assert changed.tolist() == [min(i, 13 - i) <= 2 * reach for i in range(13)]
+
+
+@pytest.mark.parametrize("wrong", [{"horizon": 1}, {"hidden": 3}, {"reach": 0}, {"fade": 0}])
+def test_bad_arguments_are_named(wrong):
+    with pytest.raises(ValueError, match=next(iter(wrong))):
+        Forecast(**wrong)
