@@ -42,7 +42,7 @@ _LIGHTNINGS_OWN = re.compile(r"pytorch_lightning\.callbacks:[A-Z]\w+")
 
 def named_code(config: Config, keys: Iterable[str] = _IMPORTING) -> dict[str, str]:
     """Those of `keys` whose value is a `module:Name`. Lightning's own callbacks do not count."""
-    names = {key: attrgetter(key)(config) or "" for key in keys}
+    names: dict[str, Any] = {key: attrgetter(key)(config) or "" for key in keys}
     for number, each in enumerate(names.pop("callbacks", ())):
         if not _LIGHTNINGS_OWN.fullmatch(each["target"]):
             names[f"callbacks[{number}].target"] = each["target"]

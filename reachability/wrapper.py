@@ -109,9 +109,11 @@ class ShortestPathCost(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
         self._shaper = Shaper(env.observation_space, rnet, **options)
         self.rnet = self._shaper.rnet
 
-    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+    def reset(
+        self, *, seed: int | None = None, options: Any = None, **arguments: Any
+    ) -> tuple[Any, dict[str, Any]]:
         """Begin an episode."""
-        observation, info = self.env.reset(seed=seed, options=options)
+        observation, info = self.env.reset(seed=seed, options=options, **arguments)
         self._shaper.reset(self._shaper.layout.pack(observation))
         return observation, info
 

@@ -36,7 +36,7 @@ def open_logger(target: str, given: dict[str, Any], run_id: str | None, held: Ex
     except Exception as error:  # Each service has errors of its own.
         cause = " ".join(str(error).split())
         raise ConfigError(f"logger.target={target}: it cannot start: {cause}") from None
-    if target in ("wandb", "comet") and run is not users_run and not rank_zero_only.rank:
+    if target in ("wandb", "comet") and run is not users_run and not rank_zero_only.rank:  # type: ignore[attr-defined]
         held.callback(run.finish if target == "wandb" else run.end)  # type: ignore[union-attr]
     return logger  # type: ignore[no-any-return]
 
