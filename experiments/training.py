@@ -137,7 +137,7 @@ def _naming_failures(trainer: Trainer) -> Iterator[None]:
             raise
         raise RunError(
             f"cannot write {error.filename or 'the run folder'}: {error.strerror}."
-            " What was saved before is whole; mend that, then pass resume= the folder"
+            " What was saved before is whole; fix that, then pass the folder as resume="
         ) from None
 
 

@@ -3,8 +3,10 @@ from pathlib import Path
 
 import pytest
 
+from wayfox.conf import load_config
 from wayfox.conf.sweep_file import load_sweep
 from wayfox.envs import read_levels
+from wayfox.experiments.fitting.trainer import users_callbacks
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -24,6 +26,8 @@ def test_file_examples_load(tmp_path):
     (tmp_path / "mine.jsonl").write_text(*blocks(ROOT / "docs/jewel-hunt.md", "json"))
     assert read_levels(tmp_path / "mine.jsonl")[0].level.goal == (4, 3)
     (tmp_path / "mine.yaml").write_text(*blocks(ROOT / "docs/sweeps.md", "yaml"))
+    (tmp_path / "own.yaml").write_text(*blocks(ROOT / "docs/training.md", "yaml"))
+    assert len(users_callbacks(load_config([f"config={tmp_path / 'own.yaml'}"]))) == 2
     assert len(load_sweep([f"sweep={tmp_path / 'mine.yaml'}"]).cells) == 24
 
 

@@ -1,4 +1,4 @@
-# NAP as published: ResNet18 gives the costs, and nothing is added to them
+# NAP with the published network, ResNet18, and no goal prior
 network:
   target: resnet18
 nap:

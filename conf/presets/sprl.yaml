@@ -6,7 +6,7 @@ data:
   val_levels: 64
 network:
   target: encoder
-ppo: # the cost is a dense signal, so it pays to keep more entropy than plain PPO can
+ppo: # the cost is a dense signal, so it does best with more entropy than plain PPO
   epochs: 4
   entropy: 0.03
   gae_lambda: 0.9
