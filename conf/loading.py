@@ -67,8 +67,6 @@ def with_preset(settings: Sequence[Setting]) -> Config:
 
 
 def _wants_a_forecast(given: Config, keys: set[str], is_own_world: bool) -> bool:
-    if "nap_forecast" not in PRESETS:
-        return False
     if given.network.target == "forecast":
         return "method" not in keys
     is_free = "experiment" not in keys and not any(

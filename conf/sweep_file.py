@@ -78,26 +78,25 @@ def load_sweep(arguments: Sequence[str]) -> Sweep:
     listed = list(cells.values())
     _check_overrides(listed, replaced, str(path))
     out = Path(options.out or f"runs/{path.stem}").expanduser()
-    listed = [_with_init(cell, listed, out, str(path)) for cell in listed]
+    listed = list(_with_inits(listed, out, str(path)))
     return Sweep(path.stem, out, " x ".join(x_keys), listed, listed[_shard(options.shard)])
 
 
-def _with_init(cell: Cell, cells: list[Cell], out: Path, source: str) -> Cell:
-    """An `init` that is a series' name means that series' cell with the same x and seed."""
-    init = cell.config.init
-    named = [each for each in cells if init == str(Path(each.series).absolute())] if init else []
-    if not named:
-        return cell
-    earlier = cells[: cells.index(cell)]
-    for each in named:
-        if (each.x, each.config.seed) == (cell.x, cell.config.seed) and each in earlier:
-            return replace(
-                cell, config=replace(cell.config, init=str((out / each.name).absolute()))
-            )
-    raise ConfigError(
-        f"{source}: {cell.name} starts from {named[0].series}, which has no earlier cell with the"
-        " same x and seed"
-    )
+def _with_inits(cells: list[Cell], out: Path, source: str) -> Iterator[Cell]:
+    """An `init` that is a series' name means that series' earlier cell with the same x and seed."""
+    series = {str(Path(name).absolute()): name for name in {cell.series for cell in cells}}
+    earlier: dict[tuple[str, str, int], str] = {}
+    for cell in cells:
+        config = cell.config
+        if name := series.get(config.init or ""):
+            if (name, cell.x, config.seed) not in earlier:
+                raise ConfigError(
+                    f"{source}: {cell.name} starts from {name}, which has no earlier cell with the"
+                    " same x and seed"
+                )
+            config = replace(config, init=earlier[name, cell.x, config.seed])
+        earlier[cell.series, cell.x, config.seed] = str((out / cell.name).absolute())
+        yield replace(cell, config=config)
 
 
 def _check_overrides(cells: list[Cell], replaced: dict[str, set[str]], source: str) -> None:

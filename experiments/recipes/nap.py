@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 from wayfox.conf import Config
 from wayfox.experiments import components
@@ -18,7 +18,7 @@ class Nap(ImitationRecipe):
     """Trains a `PlanningPolicy` with `nap.loss`."""
 
     networks = components.COST_NETWORKS
-    reads = ("data.", "nap.")
+    reads: ClassVar[tuple[str, ...]] = ("data.", "nap.")
     legend = (
         "Beside the scene are the costs that the policy predicts, on a log scale from dark for low"
         " to bright for high. Its plan is blue, and the expert's path is white where it is known."

@@ -24,6 +24,7 @@ class NapForecast(Nap):
 
     networks = {"forecast": "wayfox.networks:Forecast"}  # noqa: RUF012
     ranked = ("stage", *Nap.ranked)
+    reads = (*Nap.reads, "forecast.")
     uses_footage = True
 
     def check(self, config: Config) -> None:

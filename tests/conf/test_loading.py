@@ -135,3 +135,25 @@ def test_each_key_is_documented(root):
 @pytest.mark.parametrize("typed", ["NUM_HEAD", "num_heads"])
 def test_the_nearest_name_may_have_capitals(typed):
     assert unknown("key", typed, ["NUM_HEADS", "num_layers"]).endswith("is 'NUM_HEADS'")
+
+
+@pytest.mark.parametrize(
+    ("keys", "network"),
+    [
+        ("", "forecast"),
+        ("nap.horizon=8 seed=3", "forecast"),
+        ("experiment=nap network.target=forecast", "forecast"),
+        ("network.target=forecast network.kwargs.hidden=8", "forecast"),
+        ("experiment=nap", "conv"),
+        ("network.kwargs.blocks=0", "conv"),
+        ("nap.horizon=null", "conv"),
+        ("network.target=resnet18", "resnet18"),
+        ("experiment=baseline", "resnet18"),
+    ],
+)
+def test_demonstrations_with_a_time_axis_get_the_forecast_unless_a_key_says_otherwise(
+    keys, network
+):
+    config = load_config(["data.path=demos", "data.grid=[4,4]", *keys.split()])
+    assert config.network.target == network
+    assert (config.method == "nap_forecast") == (network == "forecast")
