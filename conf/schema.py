@@ -92,6 +92,7 @@ class Nap:
     margin: float = key(0.2, "the cost margin, in training only; keep it below lam", 0, 1e6)
     goal_prior: bool = key(True, "add a fixed cost for being away from the goal")
     cost_to_go: float = key(0.5, "cost per cell between a plan's end and the goal", 0, 1e6)
+    backend: str = later_key("auto", "the solver's: auto, host, torch or triton")
     loss: Loss = field(default_factory=Loss)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,10 @@ from torch import Tensor
 
 from wayfox.envs.frames import stack_frames
 from wayfox.networks.actor_critic import ActorCritic
-from wayfox.networks.frames import resized
+from wayfox.networks.exporting import export_policy
+from wayfox.networks.frames import as_frames, as_picture, resized
 from wayfox.networks.policies import PlanningPolicy, Policy, first_action
-from wayfox.solvers.problem import check_inside, integers
+from wayfox.solvers.problem import as_tensor, check_inside, integers
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,7 @@ class TimedPlan:
 
     Attributes:
         cells: `[T, 2]`, where to be at each step from now on; `cells[0]` is the position.
-        costs: `[T, H, W]`, or `[H, W]` with no time axis; `inf` where blocked.
+        costs: `[T, H, W]`, or `[H, W]` with no time axis; `inf` where blocked, or taken by others.
         cost: the plan's total.
         length: the steps before it comes to rest on its last cell. That is the goal, unless the
             goal is out of the horizon's reach.
@@ -43,25 +45,29 @@ class TimedPlan:
 class LoadedPolicy:
     """NAP or the baseline. Call it with one observation to get an action.
 
-    Attributes:
-        module: the `nn.Module` behind it, in eval mode, which takes batches.
+    Args:
+        module: the `nn.Module` behind it, in eval mode, which takes batches. It is an attribute.
+        cell_pixels: the side of a cell in the module's frames.
+        picture: the height and width to which pictures are resized; None leaves them as they are.
+        channels: C, those of one picture.
+        usual_size: with no `picture`, the height and width that `export` takes by default.
     """
 
     def __init__(
-        self, module: Policy, cell_pixels: int, picture: tuple[int, int] | None, channels: int = 3
+        self,
+        module: Policy,
+        cell_pixels: int,
+        picture: tuple[int, int] | None,
+        channels: int = 3,
+        usual_size: tuple[int, int] | None = None,
     ) -> None:
         self.module, self._cell_pixels, self._picture = module, cell_pixels, picture
-        self._channels = channels
+        self._channels, self._usual_size = channels, picture or usual_size
 
     @torch.no_grad()
     def __call__(self, observation: Mapping[str, ArrayLike]) -> int:
         """The action for `frames`, `position` and `goal`."""
-        frames = _as_bytes(observation["frames"])
-        if frames.dtype != np.uint8 or frames.ndim != 3 or len(frames) != 2 * self._channels:
-            raise ValueError(
-                f"frames must be uint8 [{2 * self._channels}, height, width],"
-                f" got {frames.dtype} {list(frames.shape)}"
-            )
+        frames = as_frames(observation["frames"])
         return int(self.module(*self._batch(frames, observation["position"], observation["goal"])))
 
     @torch.no_grad()
@@ -72,6 +78,7 @@ class LoadedPolicy:
         position: ArrayLike,
         goal: ArrayLike,
         blocked: ArrayLike | None = None,
+        others: Any = None,
     ) -> TimedPlan:
         """The cheapest plan from `position`.
 
@@ -81,42 +88,84 @@ class LoadedPolicy:
             position: `[row, column]`, as is `goal`.
             goal: where to go.
             blocked: `[H, W]` or `[T, H, W]` booleans. The plan is never in a cell that is true.
+            others: `[N, T, 2]` paths of other agents from now on, or a list of paths of any
+                lengths. An agent stays on its last cell. The plan never shares a cell with one,
+                nor swaps with it.
 
         Raises:
-            ValueError: for input of the wrong form, and if `blocked` leaves no plan.
+            ValueError: for input of the wrong form, and if `blocked` or `others` leave no plan.
         """
         policy = self.module
         if not isinstance(policy, PlanningPolicy):
             raise ValueError("the baseline makes no plan; call it for an action")
-        pictures = [
-            _picture(given, name, self._channels)
-            for name, given in (("previous", previous), ("current", current))
-        ]
+        pictures = [as_picture(previous, "previous"), as_picture(current, "current")]
         if pictures[0].shape != pictures[1].shape:
             raise ValueError("previous and current must be of one size")
         batch = self._batch(stack_frames(*pictures), position, goal)
         grid = [side // self._cell_pixels for side in batch[0].shape[2:]]
         mask = None if blocked is None else _mask(blocked, grid, policy.horizon).to(batch[0].device)
-        plan, costs = policy.plan(*batch, mask)
+        plan, costs = policy.plan(*batch, mask, others)
         if not plan.found:
             lasting = f"that lasts {policy.horizon} steps" if policy.horizon else "to the goal"
-            raise ValueError(f"blocked leaves no path from {batch[1][0].tolist()} {lasting}")
+            given = (("blocked", blocked), ("others", others))
+            cause = " with ".join(name for name, value in given if value is not None)
+            raise ValueError(f"{cause} leaves no path from {batch[1][0].tolist()} {lasting}")
         numbers = (float(plan.cost), int(plan.length), int(first_action(plan.cells)))
         predict = getattr(policy, "forecast", None)
         forecast = None if predict is None else predict(batch[0])[0].cpu()
         return TimedPlan(plan.cells[0].cpu(), costs[0].cpu(), *numbers, forecast)
 
-    def _batch(
-        self, frames: NDArray[np.uint8], position: Any, goal: Any
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        frames, pixels = resized(frames, self._picture or frames.shape[1:]), self._cell_pixels
+    def export(self, path: str | Path, like: Mapping[str, ArrayLike] | None = None) -> None:
+        """Write the network and the solver as one ONNX file. This needs the extra `onnx`.
+
+        Its inputs are `frames`, `position` and `goal`, as in an observation, with a batch axis of
+        any size. Its outputs are `action`, and for NAP `cells`.
+
+        Args:
+            path: the file.
+            like: an observation, whose frames' shape and type the file is to take. By default it
+                takes uint8 frames: of any size if the run resizes them, or else of the run's size.
+
+        Raises:
+            ValueError: naming what cannot be exported.
+        """
+        if like is not None:
+            frames = np.array(like["frames"])
+            self._fitted(as_frames(frames))
+        elif self._usual_size is None:
+            raise ValueError("this policy has no size of its own; pass an observation as like=")
+        else:
+            # The exporter would take a side of 1 for a constant.
+            sides = [max(side, 2) if self._picture else side for side in self._usual_size]
+            frames = np.zeros((2 * self._channels, *sides), np.uint8)
+        any_size = like is None and self._picture is not None
+        resize_to = self._picture if any_size or frames.shape[1:] != self._picture else None
+        example = torch.from_numpy(frames)
+        export_policy(self.module, path, example, self._cell_pixels, resize_to, any_size)
+
+    def _fitted(self, frames: NDArray[np.uint8]) -> NDArray[np.uint8]:
+        """`[2C, height, width]` frames at the size that the module takes."""
+        if len(frames) != 2 * self._channels:
+            raise ValueError(
+                f"this run needs pictures of {self._channels} channels, and so frames of"
+                f" [{2 * self._channels}, height, width]; got {len(frames) // 2} channels"
+            )
+        pixels = self._cell_pixels
+        if 0 not in frames.shape:
+            frames = resized(frames, self._picture or frames.shape[1:])
         if any(side % pixels or not side for side in frames.shape[1:]):
             raise ValueError(
                 f"this run needs pictures with {pixels} pixels a cell, got {list(frames.shape[1:])}"
             )
+        return np.ascontiguousarray(frames)
+
+    def _batch(
+        self, frames: NDArray[np.uint8], position: Any, goal: Any
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        frames, pixels = self._fitted(frames), self._cell_pixels
         device, cells = next(self.module.parameters()).device, []
         for name, cell in (("position", position), ("goal", goal)):
-            cells.append(integers(_tensor(cell), name, (2,))[None].to(device))
+            cells.append(integers(cell, name, (2,))[None].to(device))
             check_inside(cells[-1], name, [side // pixels for side in frames.shape[1:]])
         return torch.from_numpy(frames)[None].to(device), cells[0], cells[1]
 
@@ -138,30 +187,13 @@ class LoadedAgent:
         action = self.module.for_environment(drawn)[0]
         return int(action) if isinstance(self.module.space, Discrete) else action
 
-
-def _tensor(values: Any) -> Tensor:
-    return values if isinstance(values, Tensor) else torch.from_numpy(np.array(values))
-
-
-def _as_bytes(given: ArrayLike) -> NDArray[Any]:
-    array = np.array(given)
-    return array * np.uint8(255) if array.dtype == bool else array
-
-
-def _picture(given: ArrayLike, name: str, channels: int) -> NDArray[np.uint8]:
-    picture = _as_bytes(given)
-    is_grey = picture.ndim >= 2 and picture.shape[2:] in ((), (1,)) and channels in (1, 3)
-    if picture.dtype != np.uint8 or not (is_grey or picture.shape[2:] == (channels,)):
-        grey = " or [height, width]" if channels in (1, 3) else ""
-        raise ValueError(
-            f"{name} must be uint8 [height, width, {channels}]{grey},"
-            f" got {picture.dtype} {list(picture.shape)}"
-        )
-    return np.broadcast_to(np.atleast_3d(picture), (*picture.shape[:2], channels))
+    def export(self, path: str | Path, like: Any = None) -> None:
+        """Refuse: only NAP and the baseline can be exported."""
+        raise ValueError("a policy of ppo or sprl cannot be exported; only nap and baseline can")
 
 
 def _mask(blocked: ArrayLike, grid: list[int], horizon: int | None) -> Tensor:
-    mask, shapes = _tensor(blocked), [grid, *([[horizon, *grid]] if horizon else [])]
+    mask, shapes = as_tensor(blocked, "blocked"), [grid, *([[horizon, *grid]] if horizon else [])]
     if list(mask.shape) not in shapes or not ((mask == 0) | (mask == 1)).all():
         raise ValueError(
             f"blocked must be booleans of shape {' or '.join(map(str, shapes))},"

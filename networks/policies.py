@@ -4,6 +4,7 @@ Throughout, `frames` is uint8 `[B, 2C, height, width]`, the previous and the cur
 `position` and `goal` are `[B, 2]` cells.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -11,7 +12,8 @@ from torch import Tensor, nn
 
 from wayfox.networks.arguments import rebuildable
 from wayfox.networks.frames import CELL_PIXELS, as_input
-from wayfox.solvers import Plan, shortest_path
+from wayfox.solvers import Plan, avoid_others, shortest_path
+from wayfox.solvers.dispatch import runs_triton
 from wayfox.solvers.problem import check_backend
 
 _ACTION_OF_MOVE = ((5, 1, 6), (3, 0, 4), (7, 2, 8))
@@ -55,7 +57,8 @@ class PlanningPolicy(nn.Module):
         frames: 2, or 1 to hide the previous picture.
         moves: 4 or 8.
         cell_pixels: the side of a cell in the frames.
-        backend: the solver's, as for `shortest_path`.
+        backend: the solver's, as for `shortest_path`. Off CUDA, `triton` gives way to the host, so
+            that such a run can still be evaluated and loaded.
     """
 
     def __init__(
@@ -75,6 +78,13 @@ class PlanningPolicy(nn.Module):
         self.goal_prior, self.cost_to_go = goal_prior, cost_to_go
         self.moves, self.cell_pixels, self.backend = moves, cell_pixels, backend
 
+    def rules(self, device: torch.device) -> dict[str, Any]:
+        """The solver's `moves` and `backend` for costs on `device`, unless they are defaults."""
+        rules: dict[str, Any] = {"moves": 8} if self.moves == 8 else {}
+        if self.backend == "torch" or (self.backend == "triton" and runs_triton(device)):
+            rules["backend"] = self.backend
+        return rules
+
     def costs(self, frames: Tensor, goal: Tensor) -> tuple[Tensor, dict[str, Any]]:
         """The costs, and the keyword arguments that complete the problem for the solver or a loss.
 
@@ -84,9 +94,7 @@ class PlanningPolicy(nn.Module):
         costs = self.network(as_input(frames, self.frames))
         shape = (frames.shape[0], self.horizon or 1, height, width)
         _check_output(costs, shape, "[B, T, H, W] costs")
-        ending: dict[str, Any] = {"moves": 8} if self.moves == 8 else {}
-        if self.backend != "auto":
-            ending["backend"] = self.backend
+        ending = self.rules(costs.device)
         if self.horizon is None:
             return costs[:, 0] + float(self.goal_prior), {"goal": goal, **ending}
         distance = distance_to(goal, height, width, self.moves)
@@ -95,16 +103,28 @@ class PlanningPolicy(nn.Module):
         return costs, {"terminal": self.cost_to_go * distance, **ending}
 
     def plan(
-        self, frames: Tensor, position: Tensor, goal: Tensor, blocked: Tensor | None = None
+        self,
+        frames: Tensor,
+        position: Tensor,
+        goal: Tensor,
+        blocked: Tensor | None = None,
+        others: Tensor | Sequence[Any] | None = None,
     ) -> tuple[Plan, Tensor]:
         """The cheapest paths from `position`, and the costs that they were found on.
 
-        `blocked` forbids cells, and must broadcast to the costs' shape.
+        `blocked` forbids cells, and must broadcast to the costs' shape. `others` are paths to keep
+        clear of, as for `avoid_others`. With either, see `Plan.found`.
         """
+        if others is not None and self.horizon is None:
+            raise ValueError("others needs a policy with a time axis; this has nap.horizon=null")
         costs, ending = self.costs(frames, goal)
         if blocked is not None:
             costs = costs.masked_fill(blocked, torch.inf)
-        return shortest_path(costs, position, **ending, strict=blocked is None), costs
+        if others is not None:
+            prices = ending.get("move_costs")
+            costs, ending["move_costs"] = avoid_others(costs, others, self.moves, prices)
+        strict = blocked is None and others is None
+        return shortest_path(costs, position, **ending, strict=strict), costs
 
     def forward(self, frames: Tensor, position: Tensor, goal: Tensor) -> Tensor:
         """`[B]` actions."""

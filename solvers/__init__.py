@@ -1,5 +1,6 @@
 """Exact shortest paths, batched and differentiable. This package needs only torch and numba."""
 
+from wayfox.solvers.agents import avoid_others
 from wayfox.solvers.graph import Graph
 from wayfox.solvers.layer import ShortestPathLayer
 from wayfox.solvers.losses import fenchel_young_loss, hamming_loss
@@ -10,6 +11,7 @@ __all__ = [
     "Graph",
     "Plan",
     "ShortestPathLayer",
+    "avoid_others",
     "fenchel_young_loss",
     "hamming_loss",
     "shortest_path",

@@ -2,10 +2,17 @@
 
 import os
 
+import torch
+
 from wayfox.solvers.backends.host import solve_on_host
 from wayfox.solvers.backends.tensors import solve_with_tensors
 from wayfox.solvers.plan import Plan
 from wayfox.solvers.problem import Problem
+
+
+def runs_triton(device: torch.device) -> bool:
+    """Whether the Triton kernel can take costs on that device."""
+    return device.type == "cuda" or os.environ.get("TRITON_INTERPRET") == "1"
 
 
 def run_backend(problem: Problem) -> tuple[Plan, bool]:
@@ -18,7 +25,7 @@ def run_backend(problem: Problem) -> tuple[Plan, bool]:
         return solve_on_host(problem)
     problem = problem.detached()
     if problem.backend == "triton":
-        if not problem.costs.is_cuda and os.environ.get("TRITON_INTERPRET") != "1":
+        if not runs_triton(problem.costs.device):
             raise ValueError(f"the triton backend needs CUDA costs, got {problem.costs.device}")
         if problem.plain:
             # Only torch's CUDA builds have Triton.

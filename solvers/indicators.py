@@ -41,6 +41,16 @@ def visits(problem: Problem, cells: Tensor) -> Tensor:
     return _zeros(problem.costs, 1).scatter(1, numbers, 1).view(problem.costs.shape)
 
 
+def total_cost(problem: Problem, cells: Tensor, counts: list[Tensor]) -> Tensor:
+    """What a batch of paths pays in all. `counts` are their `indicators`."""
+    pairs = list(zip(all_costs(problem), counts, strict=True))
+    if problem.timed:  # Picking out one cost for each step is far quicker than reading them all.
+        paid = problem.costs.flatten(2).gather(2, numbered(cells, problem.space)[..., None])
+        pairs[0] = paid, torch.ones_like(paid)
+    # A cost that is never paid may be inf.
+    return torch.stack([(costs.where(n > 0, 0) * n).sum() for costs, n in pairs]).sum()
+
+
 def steps_taken(problem: Problem, cells: Tensor) -> Tensor:
     """`[B, T - 1]`: the move or the edge of each step, or -1 for a wait or one that none fits."""
     if problem.graph is None:

@@ -115,11 +115,12 @@ class _Blackbox(torch.autograd.Function):
         *tensors, cells = ctx.saved_tensors
         problem, lam = ctx.rules.problem(*tensors).detached(), ctx.rules.lam
         # An overflow gives NaN and no error, so that a gradient scaler sees it and skips the step.
-        finite = incoming.isfinite().all()
-        nudge = lam * incoming.detach().where(finite, 0)
-        perturbed = solve(with_costs(problem, problem.costs + nudge)).cells
+        nudge = lam * incoming.detach()
+        finite = (0 * nudge).sum() == 0
+        perturbed = solve(with_costs(problem, problem.costs + nudge.nan_to_num_(0, 0, 0))).cells
+        divisor = torch.where(finite, problem.costs.new_full((), lam), torch.nan)
         pairs = zip(indicators(problem, perturbed), indicators(problem, cells), strict=True)
-        gradients = [((after - before) / lam).where(finite, torch.nan) for after, before in pairs]
+        gradients = [(after - before).div_(divisor) for after, before in pairs]
         by_terminal = None if problem.terminal is None else gradients[1]
         by_steps = None if problem.step_costs is None else gradients[-1]
         return gradients[0], by_terminal, by_steps, None, None, None, None

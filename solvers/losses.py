@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from wayfox.solvers.graph import Graph
-from wayfox.solvers.indicators import all_costs, indicators, visits
+from wayfox.solvers.indicators import all_costs, indicators, total_cost, visits
 from wayfox.solvers.layer import check_lam, with_costs
 from wayfox.solvers.moves import Moves
 from wayfox.solvers.operators import checked_expert, solve
@@ -62,15 +62,16 @@ def hamming_loss(
     )
     problem = given.detached()
     wanted = visits(problem, _expert(problem, expert))
-    handicapped = _with_margin(problem.costs, wanted, margin)
+    sides = wanted - 0.5
+    handicapped = _with_margin(problem.costs, sides, margin)
     plan = solve(with_costs(problem, handicapped))
     found, samples = indicators(problem, plan.cells), wanted.shape[0]
-    distance = (found[0] - wanted).abs().sum() / samples
+    distance = (found[0] - wanted).abs_().sum() / samples
     if not _needs_gradient(given):
         return distance, plan
-    perturbed = solve(with_costs(problem, handicapped + lam * (1 - 2 * wanted)))
+    perturbed = solve(with_costs(problem, handicapped.add(sides, alpha=-2 * lam)))
     pairs = zip(indicators(problem, perturbed.cells), found, strict=True)
-    gradients = [(after - before) / (lam * samples) for after, before in pairs]
+    gradients = [(after - before).div_(lam * samples) for after, before in pairs]
     return _with_gradients(distance, given, gradients), plan
 
 
@@ -109,19 +110,20 @@ def fenchel_young_loss(
         costs, start, goal, moves, graph, terminal, backend, move_costs, edge_costs, cut_corners
     )
     problem = given.detached()
-    wanted = indicators(problem, _expert(problem, expert))
-    handicapped = _with_margin(problem.costs, wanted[0], margin)
+    expert = _expert(problem, expert)
+    wanted = indicators(problem, expert)
+    handicapped = _with_margin(problem.costs, wanted[0] - 0.5, margin)
     plan = solve(with_costs(problem, handicapped))
 
-    regret, gradients = handicapped.new_zeros(()), [torch.zeros_like(each) for each in wanted]
+    regret, gradients = handicapped.new_zeros(()), [draws * each for each in wanted]
     for _ in range(draws):
-        noisy = with_costs(problem, handicapped + lam * torch.randn_like(handicapped))
+        noisy = with_costs(problem, handicapped + torch.randn_like(handicapped).mul_(lam))
         best = solve(noisy)
-        regret = regret + _total(all_costs(noisy), wanted) - best.cost.sum()
-        parts = zip(gradients, wanted, indicators(problem, best.cells), strict=True)
-        gradients = [so_far + (experts - ours) for so_far, experts, ours in parts]
+        regret = regret + (total_cost(noisy, expert, wanted) - best.cost.sum())
+        for gradient, ours in zip(gradients, indicators(problem, best.cells), strict=True):
+            gradient.sub_(ours)
     count = draws * handicapped.shape[0]
-    return _with_gradients(regret / count, given, [each / count for each in gradients]), plan
+    return _with_gradients(regret / count, given, [each.div_(count) for each in gradients]), plan
 
 
 class _GivenGradient(torch.autograd.Function):
@@ -157,15 +159,12 @@ def _needs_gradient(problem: Problem) -> bool:
     return hidden or any(costs.requires_grad for costs in all_costs(problem))
 
 
-def _with_margin(costs: Tensor, expert: Tensor, margin: float) -> Tensor:
-    """Raise the cost of the expert's path and lower all others, so that it must win by `margin`."""
-    return costs + margin * (expert - 0.5)
+def _with_margin(costs: Tensor, sides: Tensor, margin: float) -> Tensor:
+    """Raise the cost of the expert's path and lower all others, so that it must win by `margin`.
 
-
-def _total(costs: list[Tensor], counts: list[Tensor]) -> Tensor:
-    """What a batch of paths pays in all. A cost that is never paid may be inf."""
-    paid = [(c.where(n > 0, 0) * n).sum() for c, n in zip(costs, counts, strict=True)]
-    return torch.stack(paid).sum()
+    `sides` is 1/2 on that path and -1/2 elsewhere.
+    """
+    return costs.add(sides, alpha=margin)
 
 
 def _expert(problem: Problem, expert: Tensor) -> Tensor:

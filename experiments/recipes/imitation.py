@@ -45,9 +45,9 @@ class ImitationRecipe(Recipe):
 
     def policy(self, config: Config, model: Any) -> LoadedPolicy:
         """A policy that takes single observations."""
-        return LoadedPolicy(
-            model, config.data.cell_pixels, picture_size(config), config.data.channels or 3
-        )
+        pixels, channels = config.data.cell_pixels, config.data.channels or 3
+        usual_size = (config.env.height * pixels, config.env.width * pixels)
+        return LoadedPolicy(model, pixels, picture_size(config), channels, usual_size)
 
     def offered(self, config: Config) -> dict[str, Any]:
         """The arguments that a network gets if its constructor names them."""

@@ -2,9 +2,13 @@
 
 from collections.abc import Callable
 from functools import partial
+from importlib.util import find_spec
 from typing import Any, ClassVar
 
-from wayfox.conf import Config
+import torch
+
+from wayfox.conf import Config, ConfigError
+from wayfox.conf.loading import unknown
 from wayfox.experiments import components
 from wayfox.experiments.recipes.imitation import ImitationRecipe
 from wayfox.experiments.tasks import Task
@@ -12,6 +16,8 @@ from wayfox.lightning_modules import NapModule
 from wayfox.lightning_modules.method import Method
 from wayfox.networks import PlanningPolicy
 from wayfox.solvers import hamming_loss
+from wayfox.solvers.dispatch import runs_triton
+from wayfox.solvers.problem import BACKENDS
 
 
 class Nap(ImitationRecipe):
@@ -25,6 +31,14 @@ class Nap(ImitationRecipe):
         " A dot shows where each will be at that step."
     )
 
+    def check(self, config: Config) -> None:
+        """Refuse a back end that does not exist, or that could not be used."""
+        backend = config.nap.backend
+        if backend not in BACKENDS:
+            raise ConfigError(unknown("nap.backend", backend, BACKENDS))
+        if backend in ("torch", "triton") and config.nap.horizon is None:
+            raise ConfigError(f"nap.backend={backend} needs a time axis, but nap.horizon is null")
+
     def horizon(self, config: Config) -> int | None:
         """As long as a plan."""
         return config.nap.horizon
@@ -33,12 +47,16 @@ class Nap(ImitationRecipe):
         """The network inside a planning policy."""
         data, nap, offered = config.data, config.nap, self.offered(config)
         network = self.network(config, offered, horizon=nap.horizon or 1)
-        planning = (nap.horizon, nap.goal_prior, nap.cost_to_go)
-        return PlanningPolicy(network, *planning, data.frames, offered["moves"], data.cell_pixels)
+        planning = (nap.horizon, nap.goal_prior, nap.cost_to_go, data.frames, offered["moves"])
+        return PlanningPolicy(network, *planning, data.cell_pixels, nap.backend)
 
     def module(self, task: Task, trains: bool) -> Method:
         """Unless it `trains`, a user's loss is not imported."""
         config = task.config
+        if trains and config.nap.backend == "triton" and not _has_triton(config):
+            raise ConfigError(
+                "nap.backend=triton needs Triton and a run on a CUDA GPU; torch serves any device"
+            )
         model, loss = self.model(config), self.loss(config) if trains else hamming_loss
         return NapModule(model, loss, self.optimization(config), **self.playing(task))
 
@@ -48,3 +66,8 @@ class Nap(ImitationRecipe):
         function = components.find("nap.loss", nap.loss.target, components.LOSSES)
         components.check_kwargs("nap.loss", function, nap.loss.kwargs)
         return partial(function, **{"lam": nap.lam, "margin": nap.margin, **nap.loss.kwargs})
+
+
+def _has_triton(config: Config) -> bool:
+    on_cuda = torch.cuda.is_available() and config.trainer.get("accelerator") != "cpu"
+    return runs_triton(torch.device("cuda" if on_cuda else "cpu")) and bool(find_spec("triton"))

@@ -19,6 +19,7 @@ _FREE = (
     "data.path",
     "data.footage",
     "callbacks",
+    "nap.backend",
     "ppo.asynchronous",
     "env.render",
 )

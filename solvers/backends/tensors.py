@@ -75,11 +75,12 @@ def _sweep_grid(problem: Problem, totals: Tensor) -> tuple[Tensor, _StepBack]:
         rows = _sources([(down, 0) for down, _ in corners], problem.space, costs.device)
         columns = _sources([(0, across) for _, across in corners], problem.space, costs.device)
 
-    choices = []
+    # The time to export grows with the operations in each step, so all else is done before.
+    choices, flat, by_step = [], sources.flatten(), () if prices is None else prices.unbind(dim=1)
     for t in range(1, costs.shape[1]):
-        offers = _at(totals, sources)
-        if prices is not None:
-            offers = offers + prices[:, min(t, prices.shape[1]) - 1]
+        offers = totals.index_select(1, flat).view(-1, *sources.shape)
+        if by_step:
+            offers = offers + by_step[min(t, len(by_step)) - 1]
         if not problem.cut_corners:
             forbidden = costs[:, t] == inf
             offers = offers.masked_fill(_at(forbidden, rows) | _at(forbidden, columns), inf)
@@ -88,8 +89,7 @@ def _sweep_grid(problem: Problem, totals: Tensor) -> tuple[Tensor, _StepBack]:
         choices.append(choice)
 
     def step_back(t: int, here: Tensor) -> Tensor:
-        way = choices[t - 1].gather(1, here)
-        return _at(sources.view(1, -1), way * size + here)[0]
+        return flat[here.add(choices[t - 1].gather(1, here), alpha=size)]
 
     return totals, step_back
 

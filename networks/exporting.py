@@ -1,0 +1,145 @@
+"""Write a policy, with its solver, as one ONNX file. This needs the extra `onnx`."""
+
+import copy
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from wayfox.networks.policies import PlanningPolicy, Policy, first_action
+from wayfox.solvers.backends.tensors import solve_with_tensors
+from wayfox.solvers.problem import checked, is_inside
+
+NO_ACTION = -1
+"""An exported policy cannot raise an error, so it gives this action instead."""
+
+OPSET = 18
+
+
+class _Exported(nn.Module):
+    """A policy from the observation as it comes, with no operation that ONNX lacks."""
+
+    def __init__(self, policy: Policy, cell_pixels: int, resize_to: tuple[int, int] | None) -> None:
+        super().__init__()
+        self.policy, self.cell_pixels, self.resize_to = policy, cell_pixels, resize_to
+
+    def forward(self, frames: Tensor, position: Tensor, goal: Tensor) -> tuple[Tensor, ...]:
+        if frames.dtype == torch.bool:
+            frames = frames.float() * 255
+        if self.resize_to is not None:
+            frames = _resized(frames, self.resize_to)
+        if frames.shape[1] == 2:  # Grey, for which a network sees three equal channels.
+            frames = frames[:, [0, 0, 0, 1, 1, 1]]
+        grid = [side // self.cell_pixels for side in frames.shape[2:]]
+        valid = is_inside(position, grid) & is_inside(goal, grid)
+        position, goal = position * valid[:, None], goal * valid[:, None]
+
+        if not isinstance(self.policy, PlanningPolicy):
+            logits = self.policy.logits(frames, position, goal)
+            return (logits.argmax(dim=1).where(valid & ~logits.sum(dim=1).isnan(), NO_ACTION),)
+        costs, ending = self.policy.costs(frames, goal)
+        rules = {"goal": None, "moves": 4, "graph": None, "terminal": None} | ending
+        plan = solve_with_tensors(checked(costs, position, **rules | {"backend": "torch"}))
+        return first_action(plan.cells).where(
+            valid & (plan.cost < torch.inf), NO_ACTION
+        ), plan.cells
+
+
+def export_policy(
+    policy: Policy,
+    path: str | Path,
+    frames: Tensor,
+    cell_pixels: int,
+    resize_to: tuple[int, int] | None = None,
+    any_size: bool = False,
+) -> None:
+    """Write a file that maps `frames`, `position` and `goal` to `action`, and for NAP to `cells`.
+
+    Args:
+        policy: it is left as it is.
+        path: the file. One that exists is replaced only by a whole new one.
+        frames: `[2C, height, width]`, uint8 or bool, like those that the file is to take.
+        cell_pixels: the side of a cell, after any resizing.
+        resize_to: the height and width to which the file resizes its frames.
+        any_size: with `resize_to`, whether the file takes frames of any height and width.
+
+    Raises:
+        ValueError: naming what cannot be exported.
+        ImportError: if the extra is not installed.
+    """
+    path, plans = Path(path), isinstance(policy, PlanningPolicy)
+    if plans and policy.horizon is None:
+        raise ValueError(
+            "a policy with no time axis (nap.horizon=null) cannot be exported:"
+            " its solver is Dijkstra's algorithm, which ONNX cannot hold"
+        )
+    if path.is_dir() or not path.parent.is_dir():
+        raise ValueError(f"cannot write {path}: it must name a file in a folder that exists")
+    if not (find_spec("onnx") and find_spec("onnxscript")):
+        raise ImportError("exporting needs the extra onnx: pip install 'wayfox[onnx]'")
+
+    module = _Exported(copy.deepcopy(policy).cpu().float(), cell_pixels, resize_to)
+    # A batch of 1 would be taken for a constant.
+    given = (frames.repeat(2, 1, 1, 1), torch.zeros(2, 2).long(), torch.zeros(2, 2).long())
+    sides = {2: "height", 3: "width"} if any_size else {}
+    try:
+        with _quietly(), torch.no_grad():
+            program: Any = torch.onnx.export(
+                module.eval().requires_grad_(False),
+                given,
+                input_names=["frames", "position", "goal"],
+                output_names=["action", "cells"] if plans else ["action"],
+                dynamic_shapes=({0: "batch", **sides}, {0: "batch"}, {0: "batch"}),
+                opset_version=OPSET,
+                dynamo=True,
+                verbose=False,
+            )
+    except torch.onnx.OnnxExporterError as error:
+        cause = str(error.__cause__ or error).strip().splitlines()[0]
+        raise ValueError(f"{type(policy.network).__name__} cannot be exported: {cause}") from error
+    if isinstance(program.model.graph.inputs[0].shape[0], int):
+        raise ValueError(
+            f"{type(policy.network).__name__} cannot be exported: it fixes the size of the batch;"
+            " write x.shape[0] in place of len(x)"
+        )
+
+    for node in program.model.graph:
+        node.metadata_props.clear()  # They hold tracebacks, with the paths of this machine.
+    beside = path.with_name(f".{path.name}.partial")
+    try:
+        beside.write_bytes(program.model_proto.SerializeToString())
+        beside.replace(path)
+    finally:
+        beside.unlink(missing_ok=True)
+
+
+def _resized(frames: Tensor, size: tuple[int, int]) -> Tensor:
+    """`frames.resized` for `[B, N, height, width]` frames of any size, by sums along each axis."""
+    sums, counts = frames.int(), []
+    for axis, new in zip((2, 3), size, strict=True):
+        edges = torch.arange(new + 1) * frames.shape[axis]
+        first, last = edges[:-1] // new, (edges[1:] - 1) // new
+        running = sums.cumsum(axis, dtype=torch.int32)
+        ends = [running.index_select(axis, end) for end in (first, last)]
+        sums = ends[1] - ends[0] + sums.index_select(axis, first)
+        counts.append((last + 1 - first).float())
+    return (sums.float() / counts[0][:, None] / counts[1]).round()
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """The exporter warns of its own affairs, on which a user cannot act."""
+    before = logging.root.manager.disable
+    logging.disable(logging.WARNING)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            yield
+    finally:
+        logging.disable(before)
