@@ -44,8 +44,9 @@ class _Exported(nn.Module):
             logits = self.policy.logits(frames, position, goal)
             return (logits.argmax(dim=1).where(valid & ~logits.sum(dim=1).isnan(), NO_ACTION),)
         costs, ending = self.policy.costs(frames, goal)
-        rules = {"goal": None, "moves": 4, "graph": None, "terminal": None} | ending
-        plan = solve_with_tensors(checked(costs, position, **rules | {"backend": "torch"}))
+        rules: dict[str, Any] = {"goal": None, "moves": 4, "graph": None, "terminal": None}
+        rules |= ending | {"backend": "torch"}
+        plan = solve_with_tensors(checked(costs, position, **rules))
         return first_action(plan.cells).where(
             valid & (plan.cost < torch.inf), NO_ACTION
         ), plan.cells
@@ -87,6 +88,7 @@ def export_policy(
     module = _Exported(copy.deepcopy(policy).cpu().float(), cell_pixels, resize_to)
     # A batch of 1 would be taken for a constant.
     given = (frames.repeat(2, 1, 1, 1), torch.zeros(2, 2).long(), torch.zeros(2, 2).long())
+    name = type(policy.network).__name__
     sides = {2: "height", 3: "width"} if any_size else {}
     try:
         with _quietly(), torch.no_grad():
@@ -101,13 +103,10 @@ def export_policy(
                 verbose=False,
             )
     except torch.onnx.OnnxExporterError as error:
-        cause = str(error.__cause__ or error).strip().splitlines()[0]
-        raise ValueError(f"{type(policy.network).__name__} cannot be exported: {cause}") from error
+        cause = " ".join(str(error.__cause__ or error).strip().splitlines()[:2])
+        raise ValueError(f"{name} cannot be exported: {cause}") from error
     if isinstance(program.model.graph.inputs[0].shape[0], int):
-        raise ValueError(
-            f"{type(policy.network).__name__} cannot be exported: it fixes the size of the batch;"
-            " write x.shape[0] in place of len(x)"
-        )
+        raise ValueError(f"{name} cannot be exported: it works for one size of batch only")
 
     for node in program.model.graph:
         node.metadata_props.clear()  # They hold tracebacks, with the paths of this machine.

@@ -129,14 +129,17 @@ def check_backend(backend: str) -> None:
         raise ValueError(f"backend must be auto, host, torch or triton, got {backend!r}")
 
 
-def as_tensor(values: Any, name: str) -> Tensor:
+def as_tensor(values: Any, name: str, traced_as: torch.dtype | None = None) -> Tensor:
     """A tensor as it is, or a copy of anything else that holds numbers.
 
     NumPy reads Python's floats in full precision, and copies views that torch cannot take: those
-    that are reversed, read-only or in the other byte order.
+    that are reversed, read-only or in the other byte order. `torch.compile` cannot follow that,
+    so under it torch reads the values itself, in the type `traced_as`.
     """
     if isinstance(values, Tensor):
         return values
+    if torch.compiler.is_dynamo_compiling():
+        return torch.as_tensor(values, dtype=traced_as)
     try:
         array = np.array(values, order="C")
         return torch.from_numpy(array.astype(array.dtype.newbyteorder("="), copy=False))
@@ -157,7 +160,7 @@ def integers(values: Tensor, name: str, shape: Sequence[int]) -> Tensor:
 
 def floats(values: Any, name: str, like: Tensor) -> Tensor:
     """`values` as a tensor with the type and device of `like`. Gradients pass through."""
-    tensor = as_tensor(values, name)
+    tensor = as_tensor(values, name, like.dtype)
     if tensor.is_complex():
         raise ValueError(f"{name} must hold real numbers, got {tensor.dtype}")
     return tensor.to(like.dtype).to(like.device)  # In two steps: Apple's GPUs have no float64.
