@@ -10,7 +10,6 @@ from wayfox.networks.arguments import rebuildable
 from wayfox.networks.forecast import Forecast
 from wayfox.networks.frames import as_input
 from wayfox.networks.policies import PlanningPolicy, distance_to
-from wayfox.solvers import Plan, shortest_path
 from wayfox.solvers.moves import offsets_of
 
 _PRIOR_PER_CELL = 0.02
@@ -64,20 +63,11 @@ class ForecastPolicy(PlanningPolicy):
         if self.goal_prior:
             prices = prices + ((distance > 0) + _PRIOR_PER_CELL * distance)[:, None]
         costs, move_costs = with_sink(prices, goal, self.moves)
-        solver = {"moves": self.moves, "backend": self.backend}
-        return costs, {"terminal": terminal, "move_costs": move_costs, **solver}
+        return costs, {"terminal": terminal, "move_costs": move_costs, **self.rules(costs.device)}
 
-    def plan(
-        self, frames: Tensor, position: Tensor, goal: Tensor, blocked: Tensor | None = None
-    ) -> tuple[Plan, Tensor]:
-        """As for `PlanningPolicy`. A goal that is `blocked` at a step cannot be entered then."""
-        costs, ending = self.costs(frames, goal)
-        if blocked is not None:
-            forbidden = torch.zeros_like(costs).masked_fill(blocked, torch.inf)
-            in_cells, on_moves = with_sink(forbidden, goal, self.moves)
-            in_cells[:, 0] = forbidden[:, 0]
-            costs, ending["move_costs"] = costs + in_cells, ending["move_costs"] + on_moves
-        return shortest_path(costs, position, **ending, strict=blocked is None), costs
+    def giving_way(self, ending: dict[str, Any]) -> dict[str, Any]:
+        """Let the plan leave the goal again, since that cell too may have to be kept clear."""
+        return ending | {"move_costs": ending["move_costs"].nan_to_num(posinf=0)}
 
 
 def with_sink(costs: Tensor, goal: Tensor, moves: int) -> tuple[Tensor, Tensor]:

@@ -118,13 +118,19 @@ class PlanningPolicy(nn.Module):
         if others is not None and self.horizon is None:
             raise ValueError("others needs a policy with a time axis; this has nap.horizon=null")
         costs, ending = self.costs(frames, goal)
+        if blocked is None and others is None:
+            return shortest_path(costs, position, **ending), costs
+        ending = self.giving_way(ending)
         if blocked is not None:
             costs = costs.masked_fill(blocked, torch.inf)
         if others is not None:
             prices = ending.get("move_costs")
             costs, ending["move_costs"] = avoid_others(costs, others, self.moves, prices)
-        strict = blocked is None and others is None
-        return shortest_path(costs, position, **ending, strict=strict), costs
+        return shortest_path(costs, position, **ending, strict=False), costs
+
+    def giving_way(self, ending: dict[str, Any]) -> dict[str, Any]:
+        """The solver's keywords from `costs`, for a plan that has to keep out of some cells."""
+        return ending
 
     def forward(self, frames: Tensor, position: Tensor, goal: Tensor) -> Tensor:
         """`[B]` actions."""

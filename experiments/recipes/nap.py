@@ -53,16 +53,16 @@ class Nap(ImitationRecipe):
     def module(self, task: Task, trains: bool) -> Method:
         """Unless it `trains`, a user's loss is not imported."""
         config = task.config
-        if trains and config.nap.backend == "triton" and not _has_triton(config):
-            raise ConfigError(
-                "nap.backend=triton needs Triton and a run on a CUDA GPU; torch serves any device"
-            )
         model, loss = self.model(config), self.loss(config) if trains else hamming_loss
         return NapModule(model, loss, self.optimization(config), **self.playing(task))
 
     def loss(self, config: Config) -> Callable[..., Any]:
-        """`nap.loss.target`, with its arguments bound."""
+        """`nap.loss.target`, with its arguments bound. Only training needs it, and Triton."""
         nap = config.nap
+        if nap.backend == "triton" and not _has_triton(config):
+            raise ConfigError(
+                "nap.backend=triton needs Triton and a run on a CUDA GPU; torch serves any device"
+            )
         function = components.find("nap.loss", nap.loss.target, components.LOSSES)
         components.check_kwargs("nap.loss", function, nap.loss.kwargs)
         return partial(function, **{"lam": nap.lam, "margin": nap.margin, **nap.loss.kwargs})

@@ -52,16 +52,18 @@ def test_only_what_is_on_the_goal_at_the_arrival_changes_the_plan():
     assert [column for _, column in planned(policy, prices, (0, 0), (0, 2))] == [0, 1, 1, 2, 2, 2]
 
 
-def test_blocked_cells_are_avoided_until_the_arrival():
+def test_the_plan_gives_way_even_on_the_goal():
     policy, frames = policy_of(), frames_of(1, 3)
     policy.network.heads.bias.fill_(-50)
     ends, blocked = (torch.tensor([[0, 0]]), torch.tensor([[0, 2]])), torch.zeros(6, 1, 3).bool()
-    blocked[4:, 0, 2] = True
-    assert policy.plan(frames, *ends, blocked)[0].cells[0, :, 1].tolist() == [0, 1, 2, 2, 2, 2]
+    blocked[4, 0, 2] = True
+    assert policy.plan(frames, *ends, blocked)[0].cells[0, :, 1].tolist() == [0, 1, 2, 2, 1, 2]
     blocked[1, 0, 1] = True
-    assert policy.plan(frames, *ends, blocked)[0].cells[0, :, 1].tolist() == [0, 0, 1, 2, 2, 2]
-    blocked[3, 0, 2] = True
-    assert policy.plan(frames, *ends, blocked)[0].cells[0, :, 1].max() == 1
+    assert policy.plan(frames, *ends, blocked)[0].cells[0, :, 1].tolist() == [0, 0, 1, 2, 1, 2]
+
+    others = [[[1, 2], [0, 2], [1, 2]]]
+    plan, _ = policy.plan(frames_of(2, 3), ends[1], ends[1], others=others)
+    assert plan.cells[0, :3].tolist() == [[0, 2], [0, 1], [0, 2]]
 
 
 def test_a_wall_neither_fades_nor_ends_at_the_horizon():
