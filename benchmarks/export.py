@@ -38,7 +38,8 @@ _BRIEFLY = (
 
 def fresh_observations(count: int) -> list[dict[str, Any]]:
     """What a player who moves at random sees, for at most five steps of each level."""
-    game, rng, seen = JewelHunt(), np.random.default_rng(0), []
+    game, rng = JewelHunt(), np.random.default_rng(0)
+    seen: list[Any] = []
     while len(seen) < count:
         seen.append(game.reset(seed=int(rng.integers(2**31)))[0])
         for action in rng.integers(5, size=4):
@@ -62,8 +63,8 @@ def acted(act: Callable[[Any], int], observations: list[Any]) -> tuple[list[int]
 def compare(targets: Targets, name: str, folder: Path, observations: list[dict[str, Any]]) -> None:
     """Train, export and time one of `_POLICIES`."""
     with contextlib.redirect_stdout(sys.stderr):
-        run = train(load_config([*_POLICIES[name], *_BRIEFLY.split(), f"out={folder / name}"]))
-    policy, file, begun = load_policy(run.folder), folder / f"{name}.onnx", time.perf_counter()
+        train(load_config([*_POLICIES[name], *_BRIEFLY.split(), f"out={folder / name}"]))
+    policy, file, begun = load_policy(folder / name), folder / f"{name}.onnx", time.perf_counter()
     policy.export(file)
     exporting = time.perf_counter() - begun
 

@@ -16,7 +16,7 @@ Result = TypeVar("Result")
 
 _CACHE_LINE = 64
 
-_WORK_PER_THREAD = 2_000_000
+_WORK_PER_THREAD = 1_000_000
 """Fewer cells than this take little more time to sweep than a thread takes to start."""
 
 

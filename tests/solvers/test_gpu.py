@@ -11,14 +11,15 @@ needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a C
 
 
 @needs_cuda
+@pytest.mark.parametrize("backend", ["host", "torch"])
 @pytest.mark.parametrize("shape", [(4, 12, 5, 6), (4, 5, 6)])
-def test_cuda_costs_through_the_host(shape):
+def test_cuda_costs(shape, backend):
     torch.manual_seed(0)
     costs, weights, start = torch.rand(shape), torch.randn(shape), torch.zeros(4, 2).long()
     found = []
     for device in ("cpu", "cuda"):
         given = costs.to(device, copy=True).requires_grad_()
-        visits = ShortestPathLayer(backend="host")(given, start.to(device), start.to(device) + 4)
+        visits = ShortestPathLayer(backend=backend)(given, start.to(device), start.to(device) + 4)
         visits.backward(weights.to(device))
         assert visits.device.type == shortest_path(given, start).cells.device.type == device
         found.append((visits.cpu(), given.grad.cpu()))

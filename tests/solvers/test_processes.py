@@ -9,6 +9,7 @@ import pytest
 import torch
 from torch.utils.data import DataLoader
 
+from tests.solvers.priced import drawn
 from wayfox.solvers import shortest_path
 from wayfox.solvers.backends.compiling import over_samples
 
@@ -46,6 +47,17 @@ def test_threads_do_not_change_the_paths(shape):
     alone = solve_large(shape)
     torch.set_num_threads(3)
     assert torch.equal(solve_large(shape), alone)
+
+
+@pytest.mark.parametrize("horizon", [6, None])
+def test_each_kernel_gives_the_same_on_any_slice_of_the_batch(horizon, monkeypatch):
+    monkeypatch.setattr("wayfox.solvers.backends.compiling._WORK_PER_THREAD", 1)
+    for seed in range(30):
+        case = drawn(seed, side=(4, 6), horizon=horizon, samples=37)
+        torch.set_num_threads(1)
+        alone = case.solve()
+        torch.set_num_threads(3)
+        assert case.solve() == alone, seed
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")

@@ -48,9 +48,16 @@ def test_bad_input_is_named():
         solve(torch.tensor([[0, 1], [1, 3]]))
     with pytest.raises(ValueError, match=r"terminal\[0, 0, 0\] is -inf"):
         solve(terminal=torch.full((2, 2, 4), -torch.inf))
+    with pytest.raises(ValueError, match="overflows"):
+        with_triton(-3e38 * costs, start)
     costs[1, 2, 1, 3] = torch.nan
     with pytest.raises(ValueError, match=r"costs\[1, 2, 1, 3\] is NaN"):
         solve()
+
+
+def test_move_costs_go_to_the_tensor_operations():
+    plan = with_triton(torch.zeros(1, 3, 2, 2), [[0, 0]], [[1, 1]], move_costs=[1, 2, 3, 4])
+    assert plan.cost == 6
 
 
 def test_the_loss_has_the_same_gradient():
