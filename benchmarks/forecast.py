@@ -1,8 +1,8 @@
 """`nap_forecast` against its targets: `python -m benchmarks.forecast [PART ...]`.
 
-The parts are `speed`, `references`, `worlds`, `data`, `footage`, `wider` and `limits`; the default
-is all. It exits 1 if a target is missed. The runs are kept under `runs/`, and a finished one is
-not repeated, except by `speed`. `worlds` must come before `wider`.
+The parts are `speed`, `references`, `worlds`, `data`, `footage`, `wider`, `limits` and `figures`;
+the default is all. It exits 1 if a target is missed. The runs are kept under `runs/`, and a
+finished one is not repeated, except by `speed`. `wider` and `figures` need the runs of `worlds`.
 """
 
 import json
@@ -17,6 +17,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 import torch
+from PIL import Image
 
 from benchmarks.targets import Targets
 from benchmarks.training import measure
@@ -26,7 +27,11 @@ from wayfox.datamodules import write_episode
 from wayfox.envs import WORLDS, JewelHunt, generate_splits
 from wayfox.envs.worlds.references import Planner, ignoring_time, wins, with_true_motion
 from wayfox.experiments import evaluate, load_policy, train
+from wayfox.experiments.reports.episodes import moments
+from wayfox.experiments.reports.forecast_animation import animate_forecast
 from wayfox.experiments.sweeps.running import run_sweep
+from wayfox.experiments.tasks import task_of
+from wayfox.rollouts.episodes import Start, play
 
 _RUNS, _SEEDS = Path("runs"), range(3)
 _TEST_SEEDS = range(1_000_000_000, 1_000_001_000)
@@ -121,6 +126,21 @@ def limits(targets: Targets) -> None:
             targets.note("Habit, crossed in the top row", _habit(gym.make(world).unwrapped, folder))
 
 
+def figures(targets: Targets) -> None:
+    """The manual's picture of the worlds, and seed 0's first test episode of Traffic."""
+    scenes = [gym.make(f"wayfox/{name}-v0").reset(seed=3)[0]["frames"][3:] for name in WORLDS]
+    row = np.concatenate([np.pad(e, [(0,), (0,), (2,)], constant_values=255) for e in scenes], 2)
+    Image.fromarray(row.transpose(1, 2, 0).repeat(3, 0).repeat(3, 1)).save(_RUNS / "worlds.png")
+    sweep = load_sweep(["sweep=forecast"])
+    cell = next(each for each in sweep.cells if "Traffic" in each.x)
+    policy, task = load_policy(sweep.out / cell.name), task_of(cell.config)
+    start = Start(_TEST_SEEDS[0], {"split": "test"})
+    (episode,) = play(lambda seen: [policy(seen[0])], [task.make_env()], [start])
+    shown = moments(task, None, start, episode)
+    (_RUNS / "forecast.gif").write_bytes(animate_forecast(policy.module, shown, (8, 8)))
+    targets.note("figures", f"{_RUNS / 'worlds.png'} and {_RUNS / 'forecast.gif'}")
+
+
 def _habit(env: Any, run: Path) -> str:
     """How often the expert and the run's test episodes enter the middle column's top cell."""
     lines, ours, experts = (run / "episodes.jsonl").read_text().splitlines(), 0, 0
@@ -160,7 +180,8 @@ def _percent(folders: list[Path]) -> float:
 
 def main(names: list[str]) -> int:
     """Run the named parts, or all."""
-    parts = {f.__name__: f for f in (speed, references, worlds, data, footage, wider, limits)}
+    listed = (speed, references, worlds, data, footage, wider, limits, figures)
+    parts = {part.__name__: part for part in listed}
     if wrong := [name for name in names if name not in parts]:
         raise SystemExit(f"unknown part {wrong[0]!r}; the parts are {', '.join(parts)}")
     targets = Targets()

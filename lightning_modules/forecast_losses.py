@@ -86,4 +86,5 @@ def risk_loss(logits: Tensor, hazards: Tensor, counted: Tensor) -> Tensor:
 
 def ordinary_level(logits: Tensor, expert: Tensor) -> Tensor:
     """The floor that makes three in four of the expert's next cells free."""
-    return functional.softplus(along(logits[:, :1].detach(), expert[:, 1:2])).quantile(_FREE_SHARE)
+    next_cells = along(logits[:, :1].detach(), expert[:, 1:2]).float()
+    return functional.softplus(next_cells).quantile(_FREE_SHARE).to(logits.dtype)

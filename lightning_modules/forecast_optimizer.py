@@ -13,6 +13,7 @@ from wayfox.networks import Forecast
 from wayfox.networks.arguments import rebuildable
 
 _BETAS = (0.9, 0.95)
+_FULL_RATE_INPUTS = 8
 _MUON_RATE = 5.0
 """Muon's rate is this many times AdamW's."""
 
@@ -52,10 +53,13 @@ def two_stage_optimizer(
     """Muon for the forecast's inner matrices, and AdamW for the rest. Each stage has one cycle."""
     named, first = dict(network.forecaster.named_parameters()), stages.forecast_steps(steps)
     inner = [name for name in named if name.endswith("weight") and name != "decode.weight"]
+    # A step moves the first layer's output further the more inputs it has.
+    look_lr = stages.price_lr * min(1, _FULL_RATE_INPUTS / network.look.in_features) ** 0.5
     groups: list[dict[str, Any]] = [
         {"params": list(map(named.pop, inner)), "lr": _MUON_RATE * optimization.lr, "muon": True},
         {"params": list(named.values())},
-        {"params": network.price_weights(), "lr": stages.price_lr},
+        {"params": network.look.parameters(), "lr": look_lr},
+        {"params": network.heads.parameters(), "lr": stages.price_lr},
     ]
     optimizer = MuonAndAdamW(
         groups, optimization.lr, _BETAS, weight_decay=optimization.weight_decay, foreach=True
@@ -67,7 +71,7 @@ def two_stage_optimizer(
     def prices(step: int) -> float:
         return rate_factor(step - first, max(steps - first, 1)) if step >= first else 0
 
-    schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, [forecast, forecast, prices])
+    schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, [forecast, forecast, prices, prices])
     return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 
 

@@ -8,7 +8,9 @@ from wayfox.networks.arguments import rebuildable
 from wayfox.networks.forecaster import Forecaster
 from wayfox.networks.frames import CELL_PIXELS
 
-_PRICE_HIDDEN = 16
+_PRICE_HIDDEN, _LEAK = 32, 0.1
+"""With plain ReLUs, a rare look can switch off every unit, and then its price cannot be learned."""
+
 _RISK_WEIGHT = 30.0
 """A chance of one in ten to meet a hazard is then worth a detour of three steps."""
 
@@ -124,5 +126,5 @@ class Forecast(nn.Module):
         return self.forecaster.tiles(frames.unflatten(1, (2, self.channels)))
 
     def _logits(self, looks: Tensor) -> Tensor:
-        logits: Tensor = self.heads(looks.relu())
+        logits: Tensor = self.heads(functional.leaky_relu(looks, _LEAK))
         return logits.to(self.floor.dtype)

@@ -95,8 +95,15 @@ def test_one_network_prices_its_own_forecast_on_any_grid(grid):
     assert forecast[:, 0].equal(frames[:, 2:])
     tiles = network.forecaster.tiles(frames.unflatten(1, (2, 2)) / 255)
     torch.testing.assert_close(network.forecaster.pictures(tiles).flatten(1, 2), frames / 255)
-    drawn = network.heads(network.look(network.forecaster(tiles, 5)).relu())
+    drawn = network._logits(network.look(network.forecaster(tiles, 5)))
     torch.testing.assert_close(network.logits(frames / 255), drawn)
+
+
+def test_a_look_that_switches_off_every_unit_can_still_be_learned():
+    network = Forecast(2, 1, 1, hidden=8)
+    torch.nn.init.constant_(network.look.bias, -100)
+    network.logits(torch.ones(1, 2, 1, 1)).sum().backward()
+    assert network.look.bias.grad.all()
 
 
 @pytest.mark.parametrize("reach", [1, 2])
