@@ -127,4 +127,6 @@ class Forecast(nn.Module):
 
     def _logits(self, looks: Tensor) -> Tensor:
         logits: Tensor = self.heads(functional.leaky_relu(looks, _LEAK))
+        if not torch.compiler.is_compiling() and logits.isnan().any():
+            raise FloatingPointError("the network's output is NaN")
         return logits.to(self.floor.dtype)
