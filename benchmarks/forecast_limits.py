@@ -44,7 +44,7 @@ class Guards(World):
     def scene(self, rng: np.random.Generator) -> Scene:
         """The guards' tracks stand still until `step` rewrites them."""
         cells = [(rng.integers(self.height), column) for column in range(2, self.width - 1, 3)]
-        guards = [Thing([_GUARD], np.tile(cell, (len(self.steps), 1)) * 1.0) for cell in cells]
+        guards = [Thing([_GUARD], np.full((len(self.steps), 2), cell, float)) for cell in cells]
         return Scene(plain(self.height, self.width, (50, 60, 50)), guards, *self.left_to_right(rng))
 
     def step(self, action: int) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
