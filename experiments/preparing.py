@@ -9,6 +9,7 @@ from gymnasium.envs.registration import load_env_creator
 from pytorch_lightning.utilities import rank_zero_warn
 
 from wayfox.conf import Config, ConfigError, load_config
+from wayfox.conf.loading import PRESETS
 from wayfox.conf.storing import differences, secret_keys
 from wayfox.experiments import components
 from wayfox.experiments.recipes import RECIPES, Recipe, recipe_of
@@ -59,7 +60,8 @@ def read_environment_booleans(name: str | None, kwargs: dict[str, Any]) -> None:
 
 def warn_of_lost_keys(recipe: Recipe, task: Task, given: Config) -> None:
     """Name the keys that were set but have no effect, and those that are not stored."""
-    changed = differences(load_config([f"experiment={given.experiment}"]), given)
+    preset = [f"experiment={given.experiment}"] * (given.experiment in PRESETS)
+    changed = differences(load_config(preset), given)
     read = ("",) if ":" in given.method else (*_READ_BY_ALL, *recipe.reads)
     ignored = [
         key for key in changed if not key.startswith(read) or key.startswith(task.ignored_keys)

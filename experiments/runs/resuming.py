@@ -11,6 +11,7 @@ from wayfox.experiments import components
 from wayfox.experiments.runs import checkpoints
 from wayfox.experiments.runs.checkpoints import Saved
 from wayfox.experiments.runs.metrics_log import read_rows
+from wayfox.experiments.runs.splits import changed_data
 
 _FREE = (
     "trainer.",
@@ -47,6 +48,8 @@ def resumed(config: Config, folder: Path, has_schedule: bool = True) -> tuple[Co
     changed = differences(last.config, config)
     if config.optimizer.schedule_steps == last.schedule_steps and has_schedule:
         changed = [name for name in changed if name != "optimizer.schedule_steps"]
+    if (config.data.footage is None) != (last.config.data.footage is None):
+        raise changed_data(str(folder), "data.footage was added or removed")
     for name in changed:
         if not name.startswith(_FREE):
             shape = ", which would give another network shape" * name.startswith("network.")

@@ -44,6 +44,10 @@ def evaluation_task(given: EvaluationConfig, run: Config) -> Task:
     config.data.test_levels = data.test_levels or run.data.test_levels
     config.data.grid = data.grid or config.data.grid
     if config.data.path and config.data.grid is None:
+        if not plays_jewel_hunt(run):
+            raise ConfigError(
+                "data.path needs data.grid=[rows,columns], the grid over its pictures"
+            )
         config.data.grid = [run.env.height, run.env.width]
     if plays_jewel_hunt(config):
         played: Task = JewelHuntTask.for_evaluation(config, given, run)

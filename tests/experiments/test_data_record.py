@@ -137,3 +137,19 @@ def test_boolean_planes_train_and_a_policy_takes_them(refusal):
     wrong = refusal(evaluate_command, "run=run", "data.path=colour")
     assert "0.npz: its pictures have 3 channels, but the run takes 7" in wrong
     assert "learns no forecast" in refusal(train_command, *KEYS, "data.footage=demos")
+
+
+def test_an_environments_expert_and_the_footage_are_recorded_too(tiny, refusal):
+    keys = [*tiny, "experiment=nap_forecast", "env.id=wayfox/Bounce-v0", "env.render=false"]
+    keys += ["data.levels=2", "data.val_levels=1", "data.test_levels=1", "trainer.max_steps=2"]
+    for number in range(2):
+        write_episode(f"film/{number}.npz", np.full((3, 64, 64, 3), number, np.uint8))
+    assert train_command([*keys, "data.footage=film", "out=run"]) == 0
+    record = read("run", "splits.json")
+    assert (len(record["train"]), list(record["footage"])) == (2, ["0.npz", "1.npz"])
+
+    longer = ["resume=run", "trainer.max_steps=3"]
+    assert "footage was added or removed" in refusal(train_command, *longer, "data.footage=null")
+    Path("film/1.npz").unlink()
+    assert "1.npz differs from the run's footage" in refusal(train_command, *longer)
+    assert "needs data.grid" in refusal(evaluate_command, "run=run", "data.path=film")
