@@ -31,7 +31,7 @@ from wayfox.solvers.problem import Problem, check_inside
 _WORK_PER_SWEPT_EDGE, _WORK_PER_SEARCHED_EDGE, _WORK_PER_SETTLED_CELL = 2, 16, 32
 
 # The sizes up to which a kernel beat the more general one.
-_SMALL_GRID, _SMALL_TABLE, _WAVEFRONT_SIDES = 128, 8192, 256
+_SMALL_GRID, _SMALL_TABLE, _WAVEFRONT_SIDES = 160, 8192, 256
 _FEWEST_FOR_GRID_GROUPS, _FEWEST_FOR_GRAPH_GROUPS = 12, 4
 
 _Given = tuple[Floats, Floats, Ints, Ints]

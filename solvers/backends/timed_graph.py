@@ -73,11 +73,11 @@ def _fill(
                 prefetch(paid, edges + first[i])
                 for k in range(first[i], first[i + 1]):
                     offer = here[others[k]] + price[places[k]]
-                    best = offer if offer < best else best
+                    best = best if best < offer else offer
             else:
                 for k in range(first[i], first[i + 1]):
                     offer = here[others[k]]
-                    best = offer if offer < best else best
+                    best = best if best < offer else offer
             now[v] = best + cost[v]
     return valid
 

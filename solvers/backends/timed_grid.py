@@ -16,6 +16,8 @@ from wayfox.solvers.backends.grid_step import readable, relax, relax_any, scan
 from wayfox.solvers.backends.lanes import LANES, address, as_bits, less, shifted, spread, store
 from wayfox.solvers.backends.stencils import ACROSS, COLUMNS, DOWN, SHIFT, reach_of
 
+_LOG_LANES = LANES.bit_length() - 1
+
 _PAGE = 1024
 """Floats in 4 KiB. The CPU delays a read that lies a multiple of this from a recent write."""
 
@@ -89,7 +91,10 @@ def sweep_grid(
             ends = scratch.totals[(horizon - 1) % 2, margin : margin + size]
             end, total[b] = choose_end(ends, terminal, b, end, floor)
             if total[b] < np.inf:
-                length[b] = _walk(scratch.choices, ways, end, width, cells[b])
+                if len(fences) == 4:  # With a constant, the loop over the moves is unrolled.
+                    length[b] = _walk(scratch.choices, ways, 4, end, width, cells[b])
+                else:
+                    length[b] = _walk(scratch.choices, ways, len(fences), end, width, cells[b])
                 solved += 1
     return solved == last - first
 
@@ -153,16 +158,18 @@ def _fill(
 
 
 @inlined
-def _walk(choices: NDArray[np.uint16], ways: Ints, end: int, width: int, cells: Ints) -> int:
+def _walk(
+    choices: NDArray[np.uint16], ways: Ints, count: int, end: int, width: int, cells: Ints
+) -> int:
     """Write the path to `end` into `[T, 2]` cells, and return its length."""
-    (horizon, vectors, count), path = choices.shape, address(cells)
+    (horizon, vectors, _), path = choices.shape, address(cells)
     row, column, length = end // width, end % width, 0
     for t in range(horizon - 1, 0, -1):
         path[2 * t], path[2 * t + 1] = row, column
-        words, taken = shifted(address(choices), (t * vectors + end // LANES) * count), 0
+        words, taken = shifted(address(choices), (t * vectors + (end >> _LOG_LANES)) * count), 0
         for k in range(count):
-            taken = max(taken, (k + 1) * (words[k] >> end % LANES & 1))
-        way, length = shifted(address(ways), taken * COLUMNS), max(length, t if taken else 0)
+            taken = (k + 1) * COLUMNS if words[k] >> (end & LANES - 1) & 1 else taken
+        way, length = shifted(address(ways), taken), max(length, t if taken else 0)
         end, row, column = end - way[SHIFT], row - way[DOWN], column - way[ACROSS]
     path[0], path[1] = row, column
     return length
