@@ -142,7 +142,7 @@ def as_arrays(episode: Any) -> Arrays:
 def checked_pictures(arrays: Arrays) -> tuple[int, int, int]:
     """A picture's height, width and channels, found without reading any."""
     frames = _required(arrays, "frames")
-    shape = picture_shape(frames.shape[1:], frames.dtype, "frames")
+    shape = picture_shape(frames.shape[1:], frames.dtype, "frames", " from step 0 on")
     if not 1 <= min(shape[:2]) <= max(shape[:2]) <= MAX_PICTURE_SIDE:
         raise ValueError(f"a picture's sides are 1 to {MAX_PICTURE_SIDE:,}, got {list(shape[:2])}")
     if not 2 <= frames.shape[0] <= MAX_STEPS:

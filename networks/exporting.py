@@ -109,7 +109,7 @@ def export_policy(
         raise ValueError(f"{name} cannot be exported: it works for one size of batch only")
 
     for node in program.model.graph:
-        node.metadata_props.clear()  # They hold tracebacks, with the paths of this machine.
+        node.metadata_props.clear()  # They hold tracebacks, with the exporter's file paths.
     beside = path.with_name(f".{path.name}.partial")
     try:
         beside.write_bytes(program.model_proto.SerializeToString())

@@ -26,13 +26,14 @@ def as_input(frames: Tensor, count: int = 2) -> Tensor:
     return frames.to(torch.get_default_dtype(), copy=True).div_(255)
 
 
-def picture_shape(shape: Sequence[int], dtype: np.dtype[Any], name: str) -> tuple[int, int, int]:
+def picture_shape(
+    shape: Sequence[int], dtype: np.dtype[Any], name: str, where: str = ""
+) -> tuple[int, int, int]:
     """The height, width and channels of a picture as `as_picture` gives it, or a `ValueError`."""
     if dtype not in (np.uint8, np.bool_):
         raise ValueError(
-            f"{name} is {dtype}{' from step 0 on' * (name == 'frames')}, so its range is unclear"
-            " (0 to 1? 0 to 255?);"
-            " pictures must be uint8 from 0 to 255, or bool"
+            f"{name} is {dtype}{where}, so its range is unclear (0 to 1? 0 to 255?);"
+            f" {name} must be uint8 from 0 to 255, or bool"
         )
     if len(shape) not in (2, 3) or not 1 <= (*shape, 1)[2] <= MAX_CHANNELS:
         raise ValueError(

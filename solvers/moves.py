@@ -21,13 +21,13 @@ _LONGEST = 2**31 - 1
 def checked_moves(moves: Moves) -> int | Offsets:
     """4, 8 or a tuple of offsets, or a `ValueError` that says what is wrong with `moves`."""
     given: Any = _plain(moves)
-    if not isinstance(given, list | tuple):
+    if not isinstance(given, (list, tuple)):
         if given in (4, 8):
             return int(given)
         raise ValueError(f"moves must be 4 or 8, or [M, 2] offsets, got {moves!r}")
     offsets: list[tuple[int, int]] = []
     for move in map(_plain, given):
-        pair = [_plain(part) for part in move] if isinstance(move, list | tuple) else []
+        pair = [_plain(part) for part in move] if isinstance(move, (list, tuple)) else []
         if len(pair) != 2 or not all(_is_offset(part) for part in pair):
             raise ValueError(f"moves must be [M, 2] integer offsets, but one is {move!r}")
         offset = (int(pair[0]), int(pair[1]))
@@ -67,7 +67,8 @@ def moves_taken(cells: Tensor, offsets: Offsets) -> Tensor:
 
 
 def _plain(value: object) -> Any:
-    return value.tolist() if isinstance(value, Tensor | np.ndarray) else value
+    # A tuple of types, since the compiler of torch 2.9 cannot trace a union.
+    return value.tolist() if isinstance(value, (Tensor, np.ndarray)) else value
 
 
 def _is_offset(value: object) -> bool:

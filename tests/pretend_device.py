@@ -82,12 +82,16 @@ class _Operators(TorchDispatchMode):
 
 
 class _Constructors(TorchFunctionMode):
-    """These calls would drop their values before any operator sees them."""
+    """Calls that torch takes apart before any operator sees them, and would lose values in."""
 
     def __torch_function__(self, function, types, args=(), kwargs=None):
         kwargs = kwargs or {}
         if function is torch.Tensor.new_tensor and isinstance(args[0], Pretend):
             return torch.tensor(args[1], **{"dtype": args[0].dtype, **kwargs}).to(DEVICE)
+        if function is torch.Tensor.to and args[1:] and isinstance(args[1], Pretend):
+            return aten._to_copy(args[0], device=DEVICE, dtype=args[1].dtype)
+        if function is torch.Tensor.quantile:  # It picks a type for its ranks by the device.
+            return function(args[0].cpu(), *args[1:], **kwargs).to(args[0].device)
         if function in _FROM_VALUES and str(kwargs.get("device")) == str(DEVICE):
             return function(*args, **kwargs | {"device": None}).to(DEVICE)
         if function in (torch.Tensor.__getitem__, torch.Tensor.__setitem__):

@@ -7,29 +7,30 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from wayfox.conf import Config, ConfigError
 from wayfox.datamodules.task import TaskData
 from wayfox.lightning_modules.method import Method
 
-_PEAK_OVER_KEPT = 2
-"""A step needs about twice what autograd keeps, for the copies of the input and the gradients."""
+_PEAK_OVER_ACTIVATIONS = 2
+"""A step needs about twice its layers' input and outputs, for copies and for the gradients."""
 
 _CGROUP_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
 def rehearse(module: Method, data: TaskData, config: Config | None = None) -> None:
     """Pass a batch of two through a copy of the module, and estimate a whole batch's memory."""
-    copy, size, kept = deepcopy(module), min(data.batch_size, 2), dict[int, int]()
+    copy, size, inputs, outputs = deepcopy(module), min(data.batch_size, 2), [0], [0]
 
-    def note(tensor: Tensor) -> Any:
-        if tensor.shape[:1] == (size,) or not (tensor.is_leaf or tensor._is_view()):
-            kept[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage().nbytes()
-        return tensor.detach()
+    def note(layer: nn.Module, given: Any, result: Any) -> None:
+        inputs.extend(each.nbytes for each in given if isinstance(each, Tensor))
+        outputs.append(result.nbytes if isinstance(result, Tensor) else 0)
 
-    noting = torch.autograd.graph.saved_tensors_hooks(note, lambda tensor: tensor)
-    with torch.random.fork_rng(devices=[]), warnings.catch_warnings(), noting:
+    for layer in copy.modules():
+        if not list(layer.children()) and not isinstance(layer, torch.jit.ScriptModule):
+            layer.register_forward_hook(note)
+    with torch.random.fork_rng(devices=[]), torch.no_grad(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*self.log")  # No Trainer is there to log to.
         try:
             copy.training_step(data.samples[[0] * size])
@@ -37,7 +38,8 @@ def rehearse(module: Method, data: TaskData, config: Config | None = None) -> No
             keys = "data.batch_size=1, " * (size == 1) + "network or nap.loss"
             raise ConfigError(f"{keys}: failed on a first sample: {error}") from None
     if config is not None and _runs_on_the_cpu(config):
-        _check_memory(_PEAK_OVER_KEPT * sum(kept.values()) // size, data.batch_size)
+        activations = max(inputs) + sum(outputs)
+        _check_memory(_PEAK_OVER_ACTIVATIONS * activations // size, data.batch_size)
 
 
 def _runs_on_the_cpu(config: Config) -> bool:

@@ -33,6 +33,7 @@ class Nap(ImitationRecipe):
 
     def check(self, config: Config) -> None:
         """Refuse a back end that does not exist, or that could not be used."""
+        super().check(config)
         backend = config.nap.backend
         if backend not in BACKENDS:
             raise ConfigError(unknown("nap.backend", backend, BACKENDS))

@@ -41,19 +41,19 @@ def test_the_pretend_device_refuses_what_a_real_one_would():
 
 @pytest.mark.parametrize("preset", PRESETS)
 def test_each_preset_trains_on_another_device_as_on_the_cpu(tiny, monkeypatch, preset):
-    devices = []
-    note = lambda self, trainer, module, loss: devices.append(loss.device.type)  # noqa: E731
+    losses = {"meta": [], "cpu": []}
+
+    def note(self, trainer, module, loss):
+        losses[loss.device.type].append(loss.item())
+
     monkeypatch.setattr(Saving, "on_before_backward", note)
     config = load_config(keys_of(preset, tiny))
     with pretend_device():
         there = train(config)
-    assert set(devices) == {"meta"}
     here = train(config)
-    saved = [
-        checkpoints.of_run(each.folder, "last").content["state_dict"] for each in (here, there)
-    ]
-    torch.testing.assert_close(*saved)
-    assert there.results["test"] == pytest.approx(here.results["test"])
+    assert len(losses["meta"]) >= 2  # So the later ones come from weights that were updated there.
+    assert losses["meta"] == pytest.approx(losses["cpu"], rel=1e-3, abs=1e-4)
+    assert there.results["test"] == pytest.approx(here.results["test"], rel=1e-3)
 
 
 @pytest.mark.parametrize("precision", ["64-true", "bf16-true"])

@@ -62,6 +62,8 @@ CASES = [("static", "layer"), ("graph", "hamming"), ("grid", "fenchel_young"), (
 
 @pytest.mark.parametrize(("kind", "way"), CASES[:3])
 def test_it_compiles_as_one_graph(kind, way):
+    if kind == "static" and torch.__version__ < "2.10":
+        pytest.skip("torch 2.9 cannot compile a path whose length depends on the costs")
     module = Scored(kind, way)
     expected = with_gradients(module, module.given)
     assert expected[1][1].any()
