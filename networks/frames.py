@@ -52,15 +52,16 @@ def as_picture(given: ArrayLike, name: str) -> NDArray[np.uint8]:
 
 
 def as_frames(given: ArrayLike) -> NDArray[np.uint8]:
-    """An observation's `[2C, height, width]` frames, with both pictures as `as_picture` gives."""
+    """A copy of `[2C, height, width]` frames, with both pictures converted as by `as_picture`."""
     frames = np.asarray(given)
     if frames.ndim != 3 or len(frames) % 2 or not 2 <= len(frames) <= 2 * MAX_CHANNELS:
         raise ValueError(
             f"frames must be [2C, height, width] with C up to {MAX_CHANNELS}, the previous and the"
             f" current picture, got {list(frames.shape)}"
         )
-    halves = (as_picture(half.transpose(1, 2, 0), "frames") for half in np.split(frames, 2))
-    return np.concatenate([half.transpose(2, 0, 1) for half in halves])
+    channels = picture_shape((*frames.shape[1:], len(frames) // 2), frames.dtype, "frames")[2]
+    values = frames * np.uint8(255) if frames.dtype == np.bool_ else frames
+    return values.repeat(2 * channels // len(frames), axis=0)
 
 
 def as_colour(picture: NDArray[np.uint8]) -> NDArray[np.uint8]:

@@ -5,6 +5,7 @@ from torch import nn
 from torchvision.models import resnet18
 
 from wayfox.envs import generate_splits
+from wayfox.envs.frames import stack_frames
 from wayfox.envs.jewel_hunt import sprites
 from wayfox.envs.jewel_hunt.drawing import frames_at
 from wayfox.envs.jewel_hunt.rules import blocked_cells
@@ -13,7 +14,7 @@ from wayfox.lightning_modules.imitation import Imitation
 from wayfox.networks import Advection, PlanningPolicy
 from wayfox.networks.action_head import AdvectionActions
 from wayfox.networks.conv import ConvCosts
-from wayfox.networks.frames import as_input
+from wayfox.networks.frames import as_frames, as_input, as_picture
 from wayfox.networks.resnet import ResNetActions, ResNetCosts, _SkippingConv
 
 
@@ -80,3 +81,13 @@ def test_the_baseline_has_all_of_resnet18s_weights():
 def test_skipping_padded_taps_changes_nothing(size, stride):
     conv, x = nn.Conv2d(4, 6, 3, stride, padding=1, bias=False), torch.rand(2, 4, *size)
     torch.testing.assert_close(_SkippingConv(conv)(x), conv(x))
+
+
+@pytest.mark.parametrize("channels", [1, 3, 7])
+@pytest.mark.parametrize("dtype", [np.uint8, bool])
+def test_frames_and_pictures_are_converted_alike(channels, dtype):
+    pictures = np.random.default_rng(0).integers(2, size=(2, 4, 5, channels)).astype(dtype)
+    wanted = stack_frames(*(as_picture(each, "picture") for each in pictures))
+    found = as_frames(np.concatenate(pictures.transpose(0, 3, 1, 2)))
+    np.testing.assert_array_equal(found, wanted, strict=True)
+    assert found.max() == (255 if dtype is bool else 1)
