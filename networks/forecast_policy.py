@@ -4,7 +4,6 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from wayfox.networks.arguments import rebuildable
 from wayfox.networks.forecast import Forecast
@@ -98,13 +97,17 @@ def cost_to_goal(costs: Tensor, is_goal: Tensor, moves: int) -> Tensor:
         is_goal: `[B, H, W]`.
         moves: 4 or 8.
     """
-    value, costs = torch.where(is_goal, 0, -torch.inf).to(costs.dtype)[:, None], costs[:, None]
-    for _ in range(2 * (costs.shape[2] + costs.shape[3])):
-        entered = value - costs
-        if moves == 8:
-            best = functional.max_pool2d(entered, 3, 1, 1)
-        else:
-            vertical = functional.max_pool2d(entered, (3, 1), 1, (1, 0))
-            best = torch.maximum(vertical, functional.max_pool2d(entered, (1, 3), 1, (0, 1)))
-        value = torch.maximum(value, best)
-    return -value[:, 0]
+    _, height, width = costs.shape
+    steps = torch.tensor([(0, 0), *offsets_of(moves)], device=costs.device)[..., None, None]
+    rows = torch.arange(height, device=costs.device)[:, None] + steps[:, 0]
+    columns = torch.arange(width, device=costs.device) + steps[:, 1]
+    # A move off the grid ends in the cell itself or in one beside it, which is a real move too.
+    reached = (rows.clamp(0, height - 1) * width + columns.clamp(0, width - 1)).flatten()
+    costs = costs.flatten(1)
+    value = unknown = torch.where(is_goal, 0, torch.inf).to(costs.dtype).flatten(1)
+    for done in range(2 * (height + width)):
+        entered = (value + costs).index_select(1, reached).unflatten(1, (moves + 1, -1))
+        before, value = value, torch.minimum(entered.amin(dim=1), unknown)
+        if done % 4 == 3 and not torch.compiler.is_compiling() and value.equal(before):
+            break
+    return value.reshape(-1, height, width)
