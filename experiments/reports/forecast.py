@@ -62,8 +62,8 @@ def advice(unseen: ForecastError, trained: ForecastError | None, test: dict[str,
     error, known = unseen.relative, trained and trained.relative
     measure = "success" if "success" in test else "first_move"
     if error and known and error > max(_OVERFIT_FACTOR * known, known + _OVERFIT_GAP):
-        return (unseen.warning or "") + (
-            f" More footage would help: the error is {known:.2f} on the training episodes, but"
+        return (f"{unseen.warning} " if unseen.warning else "") + (
+            f"More footage would help: the error is {known:.2f} on the training episodes, but"
             f" {error:.2f} on unseen ones."
         )
     if unseen.warning:
@@ -99,7 +99,7 @@ def _findings(unseen: ForecastError, failures: Counter[str]) -> list[str]:
         )
     if crashes := failures["surprised"] + failures["trapped"]:
         found.append(
-            f"Of {crashes} crashes examined, {failures['surprised']} came in a cell with a low"
+            f"Crashes examined: {crashes}. Of these, {failures['surprised']} came in a cell with a low"
             " price, so the forecast or the prices missed the hazard. The other"
             f" {failures['trapped']} came in a cell with a high price: the agent was trapped, or"
             " it took a risk."
