@@ -99,8 +99,8 @@ def _findings(unseen: ForecastError, failures: Counter[str]) -> list[str]:
         )
     if crashes := failures["surprised"] + failures["trapped"]:
         found.append(
-            f"Crashes examined: {crashes}. Of these, {failures['surprised']} came in a cell with a low"
-            " price, so the forecast or the prices missed the hazard. The other"
+            f"Crashes examined: {crashes}. Of these, {failures['surprised']} came in a cell"
+            " with a low price, so the forecast or the prices missed the hazard. The other"
             f" {failures['trapped']} came in a cell with a high price: the agent was trapped, or"
             " it took a risk."
         )
