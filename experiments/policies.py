@@ -64,7 +64,7 @@ class LoadedPolicy:
         self.module, self._cell_pixels, self._picture = module, cell_pixels, picture
         self._channels, self._usual_size = channels, picture or usual_size
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def __call__(self, observation: Mapping[str, ArrayLike]) -> int:
         """The action for `frames`, `position` and `goal`."""
         frames = as_frames(observation["frames"])
