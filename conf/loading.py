@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from wayfox.conf.merging import build as build
 from wayfox.conf.merging import leaves as leaves
 from wayfox.conf.merging import restore as restore
 from wayfox.conf.merging import unknown as unknown
-from wayfox.conf.schema import JEWEL_HUNT, METHODS, Config, ConfigError, EvaluationConfig
+from wayfox.conf.schema import JEWEL_HUNT, MAX_GRID, METHODS, Config, ConfigError, EvaluationConfig
 from wayfox.conf.settings import Setting, from_arguments, from_file
 from wayfox.conf.storing import differences as differences
 from wayfox.conf.storing import to_plain as to_plain
@@ -86,10 +87,10 @@ def _coherent(config: Config) -> Config:
         raise ConfigError(
             f"env.success must be terminated or truncated, got {config.env.success!r}"
         )
-    if data.moves not in (None, 4, 8):
-        raise ConfigError(f"data.moves must be 4 or 8, got {data.moves}")
+    _check_moves(data.moves)
     if data.path is None and config.env.id in (None, JEWEL_HUNT):
-        if data.grid or data.moves == 8 or data.cell_pixels != 8 or data.channels not in (None, 3):
+        is_own = data.moves not in (None, 4) or data.channels not in (None, 3)
+        if is_own or data.grid or data.cell_pixels != 8:
             raise ConfigError(
                 "data.channels, data.grid, data.moves and data.cell_pixels go with data.path"
             )
@@ -109,6 +110,27 @@ def _coherent(config: Config) -> Config:
         for path in (data.path, data.footage, config.init)
     )
     return config
+
+
+def _check_moves(moves: Any) -> None:
+    if not isinstance(moves, list) or not moves:
+        if moves is not None and (type(moves) is not int or moves not in (4, 8)):
+            raise ConfigError(
+                "data.moves must be 4 or 8, or a list of offsets such as [[-1,0],[1,0]],"
+                f" got {moves!r}"
+            )
+        return
+    for place, move in enumerate(moves):
+        is_pair = isinstance(move, list) and list(map(type, move)) == [int, int]
+        if not is_pair or max(map(abs, move)) >= MAX_GRID:
+            raise ConfigError(
+                f"data.moves: each move is [rows,columns], whole numbers from {1 - MAX_GRID} to"
+                f" {MAX_GRID - 1}, as in [[-1,0],[1,0]]; got {move!r}"
+            )
+        if move == [0, 0]:
+            raise ConfigError("data.moves must not list [0,0]: waiting is always action 0")
+        if move in moves[:place]:
+            raise ConfigError(f"data.moves lists {move} twice")
 
 
 def with_files(settings: Sequence[Setting]) -> list[Setting]:

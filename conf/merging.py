@@ -108,6 +108,9 @@ def _set_typed(section: DictConfig, setting: Setting, entry: Field[Any]) -> None
     text, value = setting.text or "", setting.value
     if is_optional and value is None:
         fits, wanted = True, ""
+    elif kind is Any:  # It takes several types, and is checked with the whole config.
+        value = int(text) if text.strip().isdecimal() and len(text) < 10 else value
+        fits, wanted = "${" not in str(value) and "???" not in str(value), "a number or a list"
     elif kind == list[int]:
         wanted = f"[rows,columns], each from {low} to {high}"
         fits = isinstance(value, list) and list(map(type, value)) == [int, int]

@@ -51,7 +51,7 @@ class Data:
 
     path: str | None = key(None, "a folder of .npz episodes, in place of Jewel Hunt's expert")
     grid: list[int] | None = key(None, "[rows, columns] over those episodes' pictures", 1, MAX_GRID)
-    moves: int | None = key(None, "4 or 8; null is 8 if the episodes have a diagonal", 4, 8)
+    moves: Any = key(None, "4, 8 or [[rows,columns],...]; null is 8 if the data has a diagonal")
     cell_pixels: int = key(8, "the side of a cell once their pictures are resized", 1, 32)
     channels: int | None = later_key(
         None, "those of one picture; null reads them from the data", 2, 32

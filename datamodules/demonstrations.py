@@ -17,6 +17,7 @@ from wayfox.datamodules.task import EVALUATED_TRAINING_LEVELS, TaskData
 from wayfox.envs.demonstrated import LevelSplits
 from wayfox.envs.errors import DemonstrationError
 from wayfox.networks.frames import CELL_PIXELS
+from wayfox.solvers.moves import Moves, checked_moves
 
 _CHUNK_DEMONSTRATIONS = 16
 
@@ -31,13 +32,13 @@ class DemonstrationData(TaskData):
         horizon: the number of the expert's cells in a sample; None for all that remain.
         batch_size: as for `TaskData`, as are `seed` and `workers`.
         cell_pixels: the side of a cell once the pictures are resized.
-        moves: 4 refuses diagonal steps.
+        moves: the steps to accept besides waiting: 4, 8, or `[M, 2]` offsets.
         footage: episodes with no expert, as a folder or a list of dicts with `frames`.
 
     Attributes:
         splits: the demonstrations of `train`, `val` and `test`.
         footage: the episodes with no expert.
-        moves: 8 if any step is diagonal, or else 4.
+        moves: the offsets if they were given; or else 8 if any step is diagonal, or else 4.
         channels: those of one picture.
     """
 
@@ -51,25 +52,26 @@ class DemonstrationData(TaskData):
         workers: int = 0,
         *,
         cell_pixels: int = CELL_PIXELS,
-        moves: int = 8,
+        moves: Moves = 8,
         footage: Any = None,
     ) -> None:
-        if np.shape(grid) != (2,) or min(*grid, cell_pixels) < 1 or moves not in (4, 8):
-            raise ValueError("grid is (rows, columns), cell_pixels is positive and moves is 4 or 8")
-        layout = Grid((int(grid[0]), int(grid[1])), cell_pixels, moves)
+        if np.shape(grid) != (2,) or min(*grid, cell_pixels) < 1:
+            raise ValueError("grid is (rows, columns), and cell_pixels is positive")
+        layout = Grid((int(grid[0]), int(grid[1])), cell_pixels, moves := checked_moves(moves))
         if isinstance(episodes, str | Path):
             self.splits = read_splits(Path(episodes).expanduser(), layout.cells, cell_pixels, moves)
         else:
             self.splits = _from_memory(episodes, layout)
         shown = [each for part in self.splits.values() for each in part]
-        self.moves, self.channels = moves_in(shown), channels_in(shown)
+        self.moves = moves_in(shown) if isinstance(moves, int) else moves
+        self.channels = channels_in(shown)
         self.footage = [] if footage is None else footage_for(footage, self.splits, layout.size)
         samples = ExpertSamples(self.splits["train"], horizon)
         super().__init__(samples, *evaluation_chunks(self.splits), batch_size, seed, workers)
 
 
 def read_splits(
-    folder: Path, grid: tuple[int, int], cell_pixels: int, moves: int
+    folder: Path, grid: tuple[int, int], cell_pixels: int, moves: Moves
 ) -> dict[str, list[Demonstration]]:
     """The episodes of a folder, split by `folders.split`."""
     return {
@@ -79,7 +81,7 @@ def read_splits(
 
 
 def read_test_set(
-    folder: Path, grid: tuple[int, int], cell_pixels: int, moves: int
+    folder: Path, grid: tuple[int, int], cell_pixels: int, moves: Moves
 ) -> list[Demonstration]:
     """All episodes of a new folder, or those of its test split if it has one."""
     files = folders.episode_files(folder)

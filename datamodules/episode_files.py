@@ -22,13 +22,16 @@ from wayfox.datamodules.episodes import MAX_PICTURE_SIDE as MAX_PICTURE_SIDE
 from wayfox.datamodules.episodes import MAX_STEPS as MAX_STEPS
 from wayfox.datamodules.episodes import Demonstration as Demonstration
 from wayfox.datamodules.episodes import Footage, Grid
+from wayfox.solvers.moves import Moves
 
 _DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, TokenError, SyntaxError)
 _UNSUPPORTED = (NotImplementedError, RuntimeError)
 """What `zipfile` raises for an unknown compression or a password."""
 
 
-def read_episode(file: Path, grid: tuple[int, int], cell_pixels: int, moves: int) -> Demonstration:
+def read_episode(
+    file: Path, grid: tuple[int, int], cell_pixels: int, moves: Moves
+) -> Demonstration:
     """Check a whole file, and store its pictures. Only one of them is in memory at a time.
 
     Raises:
@@ -49,8 +52,11 @@ def write_episode(
     frames: ArrayLike,
     cells: ArrayLike | None = None,
     previous: ArrayLike | None = None,
+    moves: Moves = 8,
 ) -> None:
     """Write one episode's file, compressed, and its folder if need be. It never overwrites.
+
+    Each step of `cells` must wait or be one of `moves`, which may be `[M, 2]` offsets.
 
     Raises:
         DemonstrationError: before anything is written, if no grid could make the episode valid.
@@ -61,7 +67,7 @@ def write_episode(
         arrays = episodes.as_arrays({"frames": frames, "cells": cells, "previous": previous})
         height, width, _ = episodes.checked_pictures(arrays)
         if cells is not None:
-            episodes.checked_cells(arrays, (height, width), f"{height}x{width} picture", moves=8)
+            episodes.checked_cells(arrays, (height, width), f"{height}x{width} picture", moves)
     Path(file).parent.mkdir(parents=True, exist_ok=True)
     with Path(file).open("xb") as opened:
         np.savez_compressed(opened, **arrays)

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from wayfox.datamodules.picture_store import PictureStore
 from wayfox.envs.errors import DemonstrationError
 from wayfox.networks.frames import as_picture, picture_shape, resized
+from wayfox.solvers.moves import Moves, checked_moves, offsets_of
 
 MAX_STEPS = 100_000
 MAX_PICTURE_SIDE = 8192
@@ -97,11 +98,11 @@ class Demonstration:
 
 @dataclass(frozen=True)
 class Grid:
-    """The rows and columns laid over each picture, a cell's side once resized, and 4 or 8 moves."""
+    """The rows and columns laid over each picture, a cell's side once resized, and the moves."""
 
     cells: tuple[int, int]
     cell_pixels: int
-    moves: int
+    moves: Moves
 
     @property
     def size(self) -> tuple[int, int]:
@@ -157,7 +158,7 @@ def checked_pictures(arrays: Arrays) -> tuple[int, int, int]:
 
 
 def checked_cells(
-    arrays: Arrays, limits: tuple[int, int], area: str, moves: int
+    arrays: Arrays, limits: tuple[int, int], area: str, moves: Moves
 ) -> NDArray[np.int16]:
     """The cells, if there is one for each frame, below `limits` and one move from the last."""
     stored, pictures = _required(arrays, "cells"), arrays["frames"].shape[0]
@@ -172,11 +173,13 @@ def checked_cells(
     for step in np.flatnonzero(((cells < 0) | (cells >= limits)).any(axis=1)):
         raise ValueError(f"step {step}: the cell {cells[step].tolist()} is off the {area}")
     cells = cells.astype(np.int16)
-    change = np.abs(np.diff(cells, axis=0))
-    for step in np.flatnonzero((change.max(axis=1) if moves == 8 else change.sum(axis=1)) > 1) + 1:
+    offsets = offsets_of(moves := checked_moves(moves))
+    is_move = (np.diff(cells, axis=0)[:, None] == [(0, 0), *offsets]).all(axis=2).any(axis=1)
+    named = f"{moves} moves" if isinstance(moves, int) else f"moves {list(map(list, offsets))}"
+    for step in np.flatnonzero(~is_move) + 1:
         raise ValueError(
             f"step {step}: a jump from {cells[step - 1].tolist()} to {cells[step].tolist()},"
-            f" which is none of the {moves} moves"
+            f" which is none of the {named}"
         )
     return cells
 

@@ -15,18 +15,19 @@ from wayfox.experiments.reports.page import Section
 from wayfox.experiments.tasks import Task
 from wayfox.lightning_modules import Imitation, Method
 from wayfox.networks import ReactivePolicy
-from wayfox.networks.policies import first_action
+from wayfox.networks.policies import action_count, first_action
+from wayfox.solvers.moves import Moves
 
 
 class Window(nn.Module):
     """Scores the actions from the cells within `radius` of the agent, and the goal's direction."""
 
-    def __init__(self, radius: int, moves: int, cell_pixels: int, channels: int) -> None:
+    def __init__(self, radius: int, moves: Moves, cell_pixels: int, channels: int) -> None:
         super().__init__()
         self.radius, self.side = radius, 2 * radius + 1
         self.tiles = nn.Conv2d(2 * channels, 16, cell_pixels, stride=cell_pixels)
         self.head = nn.Sequential(
-            nn.Linear(16 * self.side**2 + 2, 64), nn.ReLU(), nn.Linear(64, moves + 1)
+            nn.Linear(16 * self.side**2 + 2, 64), nn.ReLU(), nn.Linear(64, action_count(moves))
         )
 
     def forward(self, frames: Tensor, position: Tensor, goal: Tensor) -> Tensor:
@@ -47,7 +48,8 @@ class WindowModule(Imitation):
     def training_step(self, batch: Batch) -> Tensor:
         """Cross-entropy on the expert's action, with smoothed labels."""
         logits = self.model.logits(batch.frames, batch.position, batch.goal)
-        loss = functional.cross_entropy(logits, first_action(batch.expert), label_smoothing=0.05)
+        action = first_action(batch.expert, self.model.moves)
+        loss = functional.cross_entropy(logits, action, label_smoothing=0.05)
         self.log("train/loss", loss)
         return loss
 

@@ -109,8 +109,9 @@ class LoadedPolicy:
             lasting = f"that lasts {policy.horizon} steps" if policy.horizon else "to the goal"
             given = (("blocked", blocked), ("others", others))
             cause = " with ".join(name for name, value in given if value is not None)
+            cause = cause or "data.moves"
             raise ValueError(f"{cause} leaves no path from {batch[1][0].tolist()} {lasting}")
-        numbers = (float(plan.cost), int(plan.length), int(first_action(plan.cells)))
+        numbers = (float(plan.cost), int(plan.length), int(first_action(plan.cells, policy.moves)))
         predict = getattr(policy, "forecast", None)
         forecast = None if predict is None else predict(batch[0])[0].cpu()
         return TimedPlan(plan.cells[0].cpu(), costs[0].cpu(), *numbers, forecast)

@@ -51,10 +51,10 @@ def step_agreements(policy: Policy, batch: Batch) -> list[Agreement]:
         cells = policy.plan(batch.frames, batch.position, batch.goal)[0].cells
         timed = policy.horizon is not None
         overlaps = overlap(cells, batch.expert, batch.goal, timed)[:, None].tolist()
-        actions = first_action(cells)
+        actions = first_action(cells, policy.moves)
     else:
         actions = policy(batch.frames, batch.position, batch.goal)
-    hits = actions == first_action(batch.expert)
+    hits = actions == first_action(batch.expert, getattr(policy, "moves", 8))
     return list(map(Agreement, hits[:, None].tolist(), overlaps, actions[:, None].tolist()))
 
 

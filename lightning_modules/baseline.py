@@ -18,7 +18,7 @@ class BaselineModule(Imitation):
         """Cross-entropy on the expert's action."""
         batch = as_batch(batch)
         logits = self.model.logits(batch.frames, batch.position, batch.goal)
-        action = first_action(batch.expert)
+        action = first_action(batch.expert, self.model.moves)
         loss = functional.cross_entropy(logits, action)
         agrees = logits.argmax(dim=1) == action
         self.log_dict({"train/loss": loss, "train/batch_first_move": agrees.float().mean()})

@@ -45,7 +45,8 @@ class NapModule(Imitation):
         batch = as_batch(batch).with_horizon(self.model.horizon)
         costs, ending = self.model.costs(batch.frames, batch.goal)
         loss, plan = self.loss(costs, batch.expert, batch.position, **ending)
-        agrees = first_action(plan.cells) == first_action(batch.expert)
+        moves = self.model.moves
+        agrees = first_action(plan.cells, moves) == first_action(batch.expert, moves)
         self.log_dict({"train/loss": loss, "train/batch_first_move": agrees.float().mean()})
         if costs.requires_grad:
             costs.register_hook(self._note_gradient)

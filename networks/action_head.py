@@ -6,6 +6,8 @@ from torch.nn import functional
 
 from wayfox.networks.advection import Advection
 from wayfox.networks.arguments import rebuildable
+from wayfox.networks.policies import action_count
+from wayfox.solvers.moves import Moves
 
 
 @rebuildable
@@ -16,7 +18,7 @@ class AdvectionActions(nn.Module):
         horizon: the steps of costs that the head reads.
         radius: how many cells it reads on each side of the fox.
         hidden: the width of its two hidden layers.
-        moves: 4 or 8. Waiting is one more action.
+        moves: 4, 8 or offsets. Waiting is one more action.
         channels: C, the channels of one picture.
     """
 
@@ -25,7 +27,7 @@ class AdvectionActions(nn.Module):
         horizon: int = 8,
         radius: int = 2,
         hidden: int = 256,
-        moves: int = 4,
+        moves: Moves = 4,
         channels: int = 3,
     ) -> None:
         super().__init__()
@@ -39,7 +41,7 @@ class AdvectionActions(nn.Module):
             nn.ReLU(),
             nn.Linear(hidden, hidden),
             nn.ReLU(),
-            nn.Linear(hidden, moves + 1),
+            nn.Linear(hidden, action_count(moves)),
         )
 
     def forward(self, frames: Tensor, position: Tensor, goal: Tensor) -> Tensor:

@@ -47,9 +47,8 @@ class _Exported(nn.Module):
         rules: dict[str, Any] = {"goal": None, "moves": 4, "graph": None, "terminal": None}
         rules |= ending | {"backend": "torch"}
         plan = solve_with_tensors(checked(costs, position, **rules))
-        return first_action(plan.cells).where(
-            valid & (plan.cost < torch.inf), NO_ACTION
-        ), plan.cells
+        action = first_action(plan.cells, self.policy.moves)
+        return action.where(valid & (plan.cost < torch.inf), NO_ACTION), plan.cells
 
 
 def export_policy(

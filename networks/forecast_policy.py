@@ -6,10 +6,12 @@ import torch
 from torch import Tensor
 
 from wayfox.networks.arguments import rebuildable
+from wayfox.networks.distances import cost_to_goal as cost_to_goal
+from wayfox.networks.distances import distance_to
 from wayfox.networks.forecast import Forecast
 from wayfox.networks.frames import as_input
-from wayfox.networks.policies import PlanningPolicy, distance_to
-from wayfox.solvers.moves import offsets_of
+from wayfox.networks.policies import PlanningPolicy
+from wayfox.solvers.moves import Moves, Offsets, offsets_of
 
 _PRIOR_PER_CELL = 0.02
 
@@ -35,7 +37,7 @@ class ForecastPolicy(PlanningPolicy):
         goal_prior: bool = True,
         cost_to_go: float = 0.5,
         frames: int = 2,
-        moves: int = 4,
+        moves: Moves = 4,
         backend: str = "auto",
         greedy: bool = False,
     ) -> None:
@@ -69,13 +71,13 @@ class ForecastPolicy(PlanningPolicy):
         return ending | {"move_costs": ending["move_costs"].nan_to_num(posinf=0)}
 
 
-def with_sink(costs: Tensor, goal: Tensor, moves: int) -> tuple[Tensor, Tensor]:
+def with_sink(costs: Tensor, goal: Tensor, moves: int | Offsets) -> tuple[Tensor, Tensor]:
     """Move the goal cell's costs onto the moves that enter it, and forbid those that leave it.
 
     Args:
         costs: `[B, T, H, W]`.
         goal: `[B, 2]`.
-        moves: M, which is 4 or 8.
+        moves: 4, 8 or M offsets.
 
     Returns:
         The costs with 0 on the goal, and `[B, T - 1, M, H, W]` move costs.
@@ -87,27 +89,3 @@ def with_sink(costs: Tensor, goal: Tensor, moves: int) -> tuple[Tensor, Tensor]:
     arrival = torch.where(is_goal, costs[:, 1:], 0).sum(dim=(2, 3))[:, :, None, None, None]
     move_costs = torch.where(is_goal[:, None], torch.inf, torch.where(enters, arrival, 0))
     return torch.where(is_goal, 0, costs), move_costs
-
-
-def cost_to_goal(costs: Tensor, is_goal: Tensor, moves: int) -> Tensor:
-    """`[B, H, W]`: the least that a path of at most `2 (H + W)` moves to the goal pays.
-
-    Args:
-        costs: `[B, H, W]`, paid for entering a cell, and not negative.
-        is_goal: `[B, H, W]`.
-        moves: 4 or 8.
-    """
-    _, height, width = costs.shape
-    steps = torch.tensor([(0, 0), *offsets_of(moves)], device=costs.device)[..., None, None]
-    rows = torch.arange(height, device=costs.device)[:, None] + steps[:, 0]
-    columns = torch.arange(width, device=costs.device) + steps[:, 1]
-    # A move off the grid ends in the cell itself or in one beside it, which is a real move too.
-    reached = (rows.clamp(0, height - 1) * width + columns.clamp(0, width - 1)).flatten()
-    costs = costs.flatten(1)
-    value = unknown = torch.where(is_goal, 0, torch.inf).to(costs.dtype).flatten(1)
-    for done in range(2 * (height + width)):
-        entered = (value + costs).index_select(1, reached).unflatten(1, (moves + 1, -1))
-        before, value = value, torch.minimum(entered.amin(dim=1), unknown)
-        if done % 4 == 3 and not torch.compiler.is_compiling() and value.equal(before):
-            break
-    return value.reshape(-1, height, width)

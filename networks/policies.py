@@ -11,33 +11,29 @@ import torch
 from torch import Tensor, nn
 
 from wayfox.networks.arguments import rebuildable
+from wayfox.networks.distances import distance_to as distance_to
 from wayfox.networks.frames import CELL_PIXELS, as_input
 from wayfox.solvers import Plan, avoid_others, shortest_path
 from wayfox.solvers.dispatch import runs_triton
+from wayfox.solvers.moves import EIGHT, Moves, Offsets, checked_moves, moves_taken, offsets_of
 from wayfox.solvers.problem import check_backend
-
-_ACTION_OF_MOVE = ((5, 1, 6), (3, 0, 4), (7, 2, 8))
-"""Indexed by the change of row and of column, each plus one."""
-
-_COLUMN_WEIGHT = 1.1
-"""The expert breaks ties by a distance in which columns weigh this much, and so does the prior."""
 
 _PRIOR_PER_CELL = 0.02
 
 
-def first_action(cells: Tensor) -> Tensor:
-    """`[B]`: the action that makes the first move of each of the `[B, T, 2]` paths."""
-    move = cells[:, :2][:, -1] - cells[:, 0] + 1
-    return torch.tensor(_ACTION_OF_MOVE, device=cells.device)[move[:, 0], move[:, 1]]
+def first_action(cells: Tensor, moves: int | Offsets = 8) -> Tensor:
+    """`[B]`: the action that makes the first move of each of the `[B, T, 2]` paths.
+
+    Action 0 waits, and action i makes the i-th of `moves`. The 4 moves are the first of the 8.
+    A step that is none of these gives -1.
+    """
+    first = torch.cat([cells[:, :1], cells[:, :2][:, -1:]], dim=1)
+    return moves_taken(first, ((0, 0), *(EIGHT if isinstance(moves, int) else moves)))[:, 0]
 
 
-def distance_to(goal: Tensor, height: int, width: int, moves: int = 4) -> Tensor:
-    """`[B, H, W]`: about how many moves each cell is from the goal, with nothing in the way."""
-    rows = (torch.arange(height, device=goal.device)[:, None] - goal[:, 0, None, None]).abs()
-    columns = (torch.arange(width, device=goal.device) - goal[:, 1, None, None]).abs()
-    if moves == 8:
-        return torch.maximum(rows, columns) + (_COLUMN_WEIGHT - 1) * torch.minimum(rows, columns)
-    return rows + _COLUMN_WEIGHT * columns
+def action_count(moves: Moves) -> int:
+    """One action for each move, and one for waiting."""
+    return len(offsets_of(checked_moves(moves))) + 1
 
 
 @rebuildable
@@ -55,7 +51,7 @@ class PlanningPolicy(nn.Module):
             network then has only to learn where the obstacles will be.
         cost_to_go: see above.
         frames: 2, or 1 to hide the previous picture.
-        moves: 4 or 8.
+        moves: 4, 8, or `[M, 2]` offsets of row and column. Action i makes the i-th, and 0 waits.
         cell_pixels: the side of a cell in the frames.
         backend: the solver's, as for `shortest_path`. Off CUDA, `triton` gives way to the host, so
             that such a run can still be evaluated and loaded.
@@ -68,7 +64,7 @@ class PlanningPolicy(nn.Module):
         goal_prior: bool = True,
         cost_to_go: float = 0.5,
         frames: int = 2,
-        moves: int = 4,
+        moves: Moves = 4,
         cell_pixels: int = CELL_PIXELS,
         backend: str = "auto",
     ) -> None:
@@ -76,11 +72,11 @@ class PlanningPolicy(nn.Module):
         check_backend(backend)
         self.network, self.horizon, self.frames = network, horizon, frames
         self.goal_prior, self.cost_to_go = goal_prior, cost_to_go
-        self.moves, self.cell_pixels, self.backend = moves, cell_pixels, backend
+        self.moves, self.cell_pixels, self.backend = checked_moves(moves), cell_pixels, backend
 
     def rules(self, device: torch.device) -> dict[str, Any]:
         """The solver's `moves` and `backend` for costs on `device`, unless they are defaults."""
-        rules: dict[str, Any] = {"moves": 8} if self.moves == 8 else {}
+        rules: dict[str, Any] = {} if self.moves == 4 else {"moves": self.moves}
         if self.backend == "torch" or (self.backend == "triton" and runs_triton(device)):
             rules["backend"] = self.backend
         return rules
@@ -113,13 +109,14 @@ class PlanningPolicy(nn.Module):
         """The cheapest paths from `position`, and the costs that they were found on.
 
         `blocked` forbids cells, and must broadcast to the costs' shape. `others` are paths to keep
-        clear of, as for `avoid_others`. With either, see `Plan.found`.
+        clear of, as for `avoid_others`. With either, or with listed moves, see `Plan.found`.
         """
         if others is not None and self.horizon is None:
             raise ValueError("others needs a policy with a time axis; this has nap.horizon=null")
         costs, ending = self.costs(frames, goal)
         if blocked is None and others is None:
-            return shortest_path(costs, position, **ending), costs
+            strict = isinstance(self.moves, int)  # Those lead from any cell to any other.
+            return shortest_path(costs, position, **ending, strict=strict), costs
         ending = self.giving_way(ending)
         if blocked is not None:
             costs = costs.masked_fill(blocked, torch.inf)
@@ -134,7 +131,7 @@ class PlanningPolicy(nn.Module):
 
     def forward(self, frames: Tensor, position: Tensor, goal: Tensor) -> Tensor:
         """`[B]` actions."""
-        return first_action(self.plan(frames, position, goal)[0].cells)
+        return first_action(self.plan(frames, position, goal)[0].cells, self.moves)
 
 
 @rebuildable
@@ -144,17 +141,17 @@ class ReactivePolicy(nn.Module):
     Args:
         network: maps frames in [0, 1], position and goal to `[B, moves + 1]` logits.
         frames: 2, or 1 to hide the previous picture.
-        moves: 4 or 8.
+        moves: as for `PlanningPolicy`.
     """
 
-    def __init__(self, network: nn.Module, frames: int = 2, moves: int = 4) -> None:
+    def __init__(self, network: nn.Module, frames: int = 2, moves: Moves = 4) -> None:
         super().__init__()
-        self.network, self.frames, self.moves = network, frames, moves
+        self.network, self.frames, self.moves = network, frames, checked_moves(moves)
 
     def logits(self, frames: Tensor, position: Tensor, goal: Tensor) -> Tensor:
         """`[B, moves + 1]` scores of the actions."""
         logits: Tensor = self.network(as_input(frames, self.frames), position, goal)
-        _check_output(logits, (frames.shape[0], self.moves + 1), "[B, moves + 1] logits")
+        _check_output(logits, (frames.shape[0], action_count(self.moves)), "[B, moves + 1] logits")
         return logits
 
     def forward(self, frames: Tensor, position: Tensor, goal: Tensor) -> Tensor:

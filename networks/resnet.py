@@ -11,6 +11,8 @@ from torchvision.models import ResNet, resnet18
 
 from wayfox.networks.arguments import rebuildable
 from wayfox.networks.frames import CELL_PIXELS
+from wayfox.networks.policies import action_count
+from wayfox.solvers.moves import Moves
 
 
 @rebuildable
@@ -43,15 +45,15 @@ class ResNetActions(nn.Module):
 
     Args:
         layer2_stride: 2 as in the stock network, or 1 to keep one feature vector a cell longer.
-        moves: 4 or 8. Waiting is one more action.
+        moves: 4, 8 or offsets. Waiting is one more action.
         channels: C, the channels of one picture.
     """
 
-    def __init__(self, layer2_stride: int = 2, moves: int = 4, channels: int = 3) -> None:
+    def __init__(self, layer2_stride: int = 2, moves: Moves = 4, channels: int = 3) -> None:
         super().__init__()
         if layer2_stride not in (1, 2):
             raise ValueError(f"layer2_stride must be 1 or 2, got {layer2_stride!r}")
-        self.resnet = _resnet18(channels, moves + 1)
+        self.resnet = _resnet18(channels, action_count(moves))
         for name in ("layer2.0.conv1", "layer2.0.downsample.0"):
             self.resnet.get_submodule(name).stride = (layer2_stride, layer2_stride)
 

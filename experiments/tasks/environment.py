@@ -21,6 +21,7 @@ from wayfox.reachability.streaming import Distance
 from wayfox.rollouts.episodes import TRAINING_SEEDS, Start
 from wayfox.rollouts.making import Checked, EnvMaker, WinsOn
 from wayfox.rollouts.recording import record
+from wayfox.solvers.moves import offsets_of
 
 _DOCUMENTED_WINS = {"MountainCar-v0": "terminated", "Acrobot-v1": "terminated"}
 """Gymnasium's tasks that terminate only at their goal, and do not say so in `info`."""
@@ -67,7 +68,7 @@ class EnvironmentTask(Task):
         with closing(Checked(self.make_env)) as env:
             for seed in seeds.tolist():
                 with naming(f"env.id={config.env.id}, seed {seed}"):
-                    arrays = record(env, Start(seed, {"split": "train"}))
+                    arrays = record(env, Start(seed, {"split": "train"}), layout.moves)
                     shown.append(layout.demonstration(Path(f"seed {seed}"), arrays))
         self.record["train"] = {each.file.name: each.digest for each in shown}
         fill_in_from(shown, config, trains=True)
@@ -95,7 +96,7 @@ def _check_for_imitation(task: Task, channels: int | None) -> tuple[int, int]:
     """The grid, unless the observations or the actions are not those of the policies."""
     data = task.config.data
     probed, name = probe(task), f"env.id={task.config.env.id}"
-    seen, moves = probed.observation_space, data.moves or 4
+    seen, moves = probed.observation_space, len(offsets_of(data.moves or 4))
     parts = dict(seen) if isinstance(seen, gym.spaces.Dict) else {}
     try:
         if not parts["position"].shape == parts["goal"].shape == (2,):

@@ -28,7 +28,7 @@ class JewelHuntTask(Task):
         env, data, self._given = config.env, config.data, given
         if env.kwargs:
             raise ConfigError("Jewel Hunt takes no env.kwargs; set env.height and env.width")
-        if data.grid not in (None, grid := [env.height, env.width]) or data.moves == 8:
+        if data.grid not in (None, grid := [env.height, env.width]) or data.moves not in (None, 4):
             raise ConfigError(f"to play Jewel Hunt, data.grid must be {grid} and data.moves 4")
         self.make_env = EnvMaker(JEWEL_HUNT, height=env.height, width=env.width)
 
@@ -36,7 +36,7 @@ class JewelHuntTask(Task):
     def for_evaluation(cls, config: Config, given: EvaluationConfig, run: Config) -> Self:
         """The task for `evaluate.py`, which must not play a level that `run` trained on."""
         env, data = config.env, config.data
-        if not data.path and (data.cell_pixels != 8 or data.moves == 8):
+        if not data.path and (data.cell_pixels != 8 or data.moves not in (None, 4)):
             raise ConfigError("Jewel Hunt needs a run with data.cell_pixels=8 and 4 moves")
         is_own_grid = (env.height, env.width) == (run.env.height, run.env.width)
         if is_own_grid and data.test_levels > run.data.test_levels:
