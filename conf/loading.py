@@ -87,6 +87,8 @@ def _coherent(config: Config) -> Config:
         raise ConfigError(
             f"env.success must be terminated or truncated, got {config.env.success!r}"
         )
+    if config.nap.endpoints not in ("given", "learned"):
+        raise ConfigError(f"nap.endpoints must be given or learned, got {config.nap.endpoints!r}")
     _check_moves(data.moves)
     if data.path is None and config.env.id in (None, JEWEL_HUNT):
         is_own = data.moves not in (None, 4) or data.channels not in (None, 3)

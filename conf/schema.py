@@ -93,6 +93,7 @@ class Nap:
     goal_prior: bool = key(True, "add a fixed cost for being away from the goal")
     cost_to_go: float = key(0.5, "cost per cell between a plan's end and the goal", 0, 1e6)
     backend: str = later_key("auto", "the solver's: auto, host, torch or triton")
+    endpoints: str = later_key("given", "the position and the goal: given, or learned from pixels")
     loss: Loss = field(default_factory=Loss)
 
 

@@ -48,11 +48,7 @@ def as_batch(given: Any, fields: int = 4) -> Batch:
     if not isinstance(parts, Sequence) or sum(map(torch.is_tensor, parts[:fields])) < fields:
         raise ValueError(f"a batch is a dict or a tuple of the tensors {', '.join(names)}")
     frames, position, goal, expert = [*parts[:fields], parts[1].unsqueeze(-2)][:4]
-    if frames.dtype not in (torch.uint8, torch.bool) or frames.ndim != 4:
-        raise ValueError(
-            "frames must be [B, 2C, height, width], and uint8 from 0 to 255 or bool;"
-            f" got {frames.dtype} {list(frames.shape)}"
-        )
+    frames = checked_frames(frames)
     for name, cells, axes in zip(names[1:], (position, goal, expert), (2, 2, 3), strict=False):
         fits = cells.ndim == axes and (len(cells), cells.shape[-1]) == (len(frames), 2)
         if cells.is_floating_point() or not fits:
@@ -60,8 +56,17 @@ def as_batch(given: Any, fields: int = 4) -> Batch:
                 f"{name} must be integers [B, {'T, ' * (axes - 2)}2],"
                 f" got {cells.dtype} {list(cells.shape)}"
             )
-    frames = frames.byte() * 255 if frames.dtype == torch.bool else frames
     return Batch(frames, position.long(), goal.long(), expert.long())
+
+
+def checked_frames(frames: Tensor) -> Tensor:
+    """A batch's uint8 or bool frames as uint8."""
+    if frames.dtype not in (torch.uint8, torch.bool) or frames.ndim != 4:
+        raise ValueError(
+            "frames must be [B, 2C, height, width], and uint8 from 0 to 255 or bool;"
+            f" got {frames.dtype} {list(frames.shape)}"
+        )
+    return frames.byte() * 255 if frames.dtype == torch.bool else frames
 
 
 class ExpertSamples(Dataset[Batch]):

@@ -22,6 +22,7 @@ COST_NETWORKS = {
 }
 ACTION_NETWORKS = {
     "advection": "wayfox.networks.action_head:AdvectionActions",
+    "conv": "wayfox.networks.conv:ConvActions",
     "resnet18": "wayfox.networks.resnet:ResNetActions",
 }
 RNETS = {"tiles": "wayfox.networks.rnet:TileRNet"}

@@ -15,7 +15,7 @@ from wayfox.envs.frames import stack_frames
 from wayfox.networks.actor_critic import ActorCritic
 from wayfox.networks.exporting import export_policy
 from wayfox.networks.frames import as_frames, as_picture, resized
-from wayfox.networks.policies import PlanningPolicy, Policy, first_action
+from wayfox.networks.policies import PlanningPolicy, Policy, finds_endpoints, first_action
 from wayfox.solvers.problem import as_tensor, check_inside, integers
 
 
@@ -32,6 +32,7 @@ class TimedPlan:
         action: the action for its first move.
         forecast: `[T, C, height, width]`, the pictures that the plan was priced on; None if the
             network makes no forecast.
+        goal: `[2]`, the goal that was given or found.
     """
 
     cells: Tensor
@@ -40,6 +41,7 @@ class TimedPlan:
     length: int
     action: int
     forecast: Tensor | None = None
+    goal: Tensor | None = None
 
 
 class LoadedPolicy:
@@ -66,17 +68,17 @@ class LoadedPolicy:
 
     @torch.inference_mode()
     def __call__(self, observation: Mapping[str, ArrayLike]) -> int:
-        """The action for `frames`, `position` and `goal`."""
-        frames = as_frames(observation["frames"])
-        return int(self.module(*self._batch(frames, observation["position"], observation["goal"])))
+        """The action for `frames`, `position` and `goal`. Learned endpoints may be left out."""
+        cells = (observation.get(name) for name in ("position", "goal"))
+        return int(self.module(*self._batch(as_frames(observation["frames"]), *cells)))
 
     @torch.no_grad()
     def plan(
         self,
         previous: ArrayLike,
         current: ArrayLike,
-        position: ArrayLike,
-        goal: ArrayLike,
+        position: ArrayLike | None = None,
+        goal: ArrayLike | None = None,
         blocked: ArrayLike | None = None,
         others: Any = None,
     ) -> TimedPlan:
@@ -86,7 +88,7 @@ class LoadedPolicy:
             previous: uint8 or bool `[height, width, C]`, or grey `[height, width]`.
             current: the present picture, in the same form.
             position: `[row, column]`, as is `goal`.
-            goal: where to go.
+            goal: where to go. With learned endpoints, either may be left out, and is then found.
             blocked: `[H, W]` or `[T, H, W]` booleans. The plan is never in a cell that is true.
             others: `[N, T, 2]` paths of other agents from now on, or a list of paths of any
                 lengths. An agent stays on its last cell. The plan never shares a cell with one,
@@ -114,13 +116,14 @@ class LoadedPolicy:
         numbers = (float(plan.cost), int(plan.length), int(first_action(plan.cells, policy.moves)))
         predict = getattr(policy, "forecast", None)
         forecast = None if predict is None else predict(batch[0])[0].cpu()
-        return TimedPlan(plan.cells[0].cpu(), costs[0].cpu(), *numbers, forecast)
+        return TimedPlan(plan.cells[0].cpu(), costs[0].cpu(), *numbers, forecast, batch[2][0].cpu())
 
     def export(self, path: str | Path, like: Mapping[str, ArrayLike] | None = None) -> None:
         """Write the network and the solver as one ONNX file. This needs the extra `onnx`.
 
         Its inputs are `frames`, `position` and `goal`, as in an observation, with a batch axis of
-        any size. Its outputs are `action`, and for NAP `cells`.
+        any size. Its outputs are `action`, and for NAP `cells`. With learned endpoints, its only
+        input is `frames`.
 
         Args:
             path: the file.
@@ -164,11 +167,18 @@ class LoadedPolicy:
         self, frames: NDArray[np.uint8], position: Any, goal: Any
     ) -> tuple[Tensor, Tensor, Tensor]:
         frames, pixels = self._fitted(frames), self._cell_pixels
-        device, cells = next(self.module.parameters()).device, []
+        device, finds = next(self.module.parameters()).device, finds_endpoints(self.module)
+        batch, cells = torch.from_numpy(frames)[None].to(device), dict[str, Tensor]()
         for name, cell in (("position", position), ("goal", goal)):
-            cells.append(integers(cell, name, (2,))[None].to(device))
-            check_inside(cells[-1], name, [side // pixels for side in frames.shape[1:]])
-        return torch.from_numpy(frames)[None].to(device), cells[0], cells[1]
+            if cell is not None:
+                cells[name] = integers(cell, name, (2,))[None].to(device)
+                check_inside(cells[name], name, [side // pixels for side in frames.shape[1:]])
+            elif not finds:
+                raise ValueError(
+                    f"{name} is missing; only a run with nap.endpoints=learned finds it by itself"
+                )
+        found = self.module.located(batch, **cells) if finds else (cells["position"], cells["goal"])
+        return batch, *found
 
 
 class LoadedAgent:

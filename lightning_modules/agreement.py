@@ -11,7 +11,7 @@ from torch import Tensor
 
 from wayfox.datamodules.samples import Batch, ExpertSamples
 from wayfox.envs.demonstrated import Demonstrated
-from wayfox.networks.policies import PlanningPolicy, Policy, first_action
+from wayfox.networks.policies import PlanningPolicy, Policy, finds_endpoints, first_action
 
 _BATCH, _BATCH_VALUES = 32, 2**25
 """Large pictures go in smaller batches, to bound memory."""
@@ -44,16 +44,17 @@ def agreement(policy: Policy, shown: Demonstrated, device: torch.device) -> Agre
 
 
 def step_agreements(policy: Policy, batch: Batch) -> list[Agreement]:
-    """An `Agreement` of one step for each sample."""
+    """An `Agreement` of one step for each sample. Learned endpoints replace the batch's."""
     overlaps: list[Any] = [[]] * len(batch.frames)
+    ends = policy.located(batch.frames) if finds_endpoints(policy) else (batch.position, batch.goal)
     if isinstance(policy, PlanningPolicy):
         batch = batch.with_horizon(policy.horizon)
-        cells = policy.plan(batch.frames, batch.position, batch.goal)[0].cells
+        cells = policy.plan(batch.frames, *ends)[0].cells
         timed = policy.horizon is not None
         overlaps = overlap(cells, batch.expert, batch.goal, timed)[:, None].tolist()
         actions = first_action(cells, policy.moves)
     else:
-        actions = policy(batch.frames, batch.position, batch.goal)
+        actions = policy(batch.frames, *ends)
     hits = actions == first_action(batch.expert, getattr(policy, "moves", 8))
     return list(map(Agreement, hits[:, None].tolist(), overlaps, actions[:, None].tolist()))
 

@@ -22,4 +22,4 @@ class BaselineModule(Imitation):
         loss = functional.cross_entropy(logits, action)
         agrees = logits.argmax(dim=1) == action
         self.log_dict({"train/loss": loss, "train/batch_first_move": agrees.float().mean()})
-        return loss
+        return loss + self.endpoint_loss(batch.frames, batch.position, batch.goal)

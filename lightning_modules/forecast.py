@@ -1,15 +1,16 @@
 """NAP with a learned forecast: first learn how the pictures move, then what each look costs."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
 from pytorch_lightning.utilities import rank_zero_warn
 from pytorch_lightning.utilities.types import OptimizerLRScheduler
 from torch import Tensor, distributed
 
-from wayfox.datamodules.batching import Chunk
 from wayfox.datamodules.clips import Clips, ForecastBatch
 from wayfox.envs.demonstrated import Filmed
 from wayfox.lightning_modules import forecast_losses as losses
@@ -19,8 +20,10 @@ from wayfox.lightning_modules.imitation import Imitation
 from wayfox.lightning_modules.optimization import Optimization
 from wayfox.networks import ForecastPolicy
 from wayfox.networks.frames import as_input
+from wayfox.networks.policies import finds_endpoints
 from wayfox.rollouts.episodes import Start
 from wayfox.rollouts.making import Checked
+from wayfox.rollouts.recording import Labelled
 from wayfox.rollouts.replaying import replay
 from wayfox.solvers import Plan, hamming_loss
 
@@ -70,7 +73,8 @@ class ForecastModule(Imitation):
             _ENDLESS_STEPS if is_endless else int(trainer.estimated_stepping_batches)
         )
         self._forecast_steps = self.stages.forecast_steps(steps)
-        return two_stage_optimizer(self.model.network, self.optimization, self.stages, steps)
+        network, endpoints = self.model.network, self.model.endpoints
+        return two_stage_optimizer(network, self.optimization, self.stages, steps, endpoints)
 
     def training_step(self, batch: ForecastBatch) -> Tensor:
         """The forecast's loss in the first stage, and that of the prices in the second."""
@@ -83,6 +87,8 @@ class ForecastModule(Imitation):
         else:
             loss = self.price_loss(batch)
         self.log("train/loss", loss)
+        frames = batch.shown.pictures[:, :2].flatten(1, 2)
+        loss = loss + self.endpoint_loss(frames, batch.expert[:, 0], batch.goal)
         if _processes() > 1:  # DDP waits for a gradient of every weight.
             loss = loss + 0 * sum(weight.sum() for weight in self.parameters())
         return loss
@@ -129,18 +135,12 @@ class ForecastModule(Imitation):
         for weight in network.price_weights() if is_first else network.forecaster.parameters():
             weight.grad = None
 
-    def validation_step(self, chunk: Any, batch_idx: int = 0, dataloader_idx: int = 0) -> None:
-        """Evaluate as any imitator, and measure the forecast on a split's first episodes."""
-        super().validation_step(chunk, batch_idx, dataloader_idx)
-        if not isinstance(chunk, Chunk) or not chunk.items:
-            return
-        for split, index, outcome in self._pending[-len(chunk.items) :]:
-            if index < MEASURED_EPISODES:
-                with self._full_precision():
-                    error = forecast_error(self.model, self.filmed(chunk.items[index], outcome))
-                self._pending.append((split, index, error))
-
-    test_step = validation_step
+    def further_outcomes(self, index: int, item: Any, outcome: Any) -> list[Any]:
+        """An imitator's, and the forecast's error on a split's first episodes."""
+        further = super().further_outcomes(index, item, outcome)
+        if index >= MEASURED_EPISODES or isinstance(item, Labelled):
+            return further
+        return [*further, forecast_error(self.model, self.filmed(item, outcome))]
 
     def filmed(self, item: Any, outcome: Any) -> Filmed:
         """An evaluated item's pictures: the expert's if it has any, or else the policy's own."""
@@ -148,7 +148,11 @@ class ForecastModule(Imitation):
             return item  # type: ignore[no-any-return]
         with Checked(self.player.make_env) as env:  # type: ignore[arg-type]
             played = replay(env, item, outcome.actions, self.picture)
-        return played
+        if not finds_endpoints(self.model) or (played.path >= 0).all():
+            return played
+        pairs = (torch.from_numpy(played.seen[i : i + 2]).flatten(0, 1) for i in range(len(played)))
+        cells = [self.model.located(each[None].to(self.device))[0][0].tolist() for each in pairs]
+        return replace(played, path=np.array(cells))
 
     def score(self, verdicts: list[Any]) -> dict[str, Any]:
         """An imitator's shares, the forecast's error, and during training the stage."""

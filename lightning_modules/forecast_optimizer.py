@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 from pytorch_lightning.utilities.types import OptimizerLRScheduler
-from torch import Tensor
+from torch import Tensor, nn
 
 from wayfox.lightning_modules.optimization import Optimization, rate_factor
 from wayfox.networks import Forecast
@@ -48,9 +48,16 @@ class Stages:
 
 
 def two_stage_optimizer(
-    network: Forecast, optimization: Optimization, stages: Stages, steps: int
+    network: Forecast,
+    optimization: Optimization,
+    stages: Stages,
+    steps: int,
+    endpoints: nn.Module | None = None,
 ) -> OptimizerLRScheduler:
-    """Muon for the forecast's inner matrices, and AdamW for the rest. Each stage has one cycle."""
+    """Muon for the forecast's inner matrices, and AdamW for the rest. Each stage has one cycle.
+
+    The network that finds the `endpoints` has one cycle over both.
+    """
     named, first = dict(network.forecaster.named_parameters()), stages.forecast_steps(steps)
     inner = [name for name in named if name.endswith("weight") and name != "decode.weight"]
     # A step moves the first layer's output further the more inputs it has.
@@ -61,6 +68,7 @@ def two_stage_optimizer(
         {"params": network.look.parameters(), "lr": look_lr},
         {"params": network.heads.parameters(), "lr": stages.price_lr},
     ]
+    groups += [{"params": endpoints.parameters()}] if endpoints is not None else []
     optimizer = MuonAndAdamW(
         groups, optimization.lr, _BETAS, weight_decay=optimization.weight_decay, foreach=True
     )
@@ -71,7 +79,8 @@ def two_stage_optimizer(
     def prices(step: int) -> float:
         return rate_factor(step - first, max(steps - first, 1)) if step >= first else 0
 
-    schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, [forecast, forecast, prices, prices])
+    factors = [forecast, forecast, prices, prices, lambda step: rate_factor(step, steps)]
+    schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, factors[: len(groups)])
     return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 
 

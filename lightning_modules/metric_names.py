@@ -40,6 +40,8 @@ METRICS = {
         headline="makes the expert's move at {value:.1%} of the held-out steps",
     ),
     "overlap": _share("the expert's later cells that the plan visits too"),
+    "position_accuracy": _share("steps at which the agent's cell is found", panel=_VAL),
+    "goal_accuracy": _share("steps at which the goal's cell is found", panel=_VAL),
     "forecast_error": Metric(
         "the forecast's squared error over three steps, divided by that of 'nothing moves'", -1
     ),
@@ -58,6 +60,9 @@ METRICS = {
     "loss": Metric("the batch's loss; for PPO, that of a rollout's last batch", -1, panel="Loss"),
     "solver_loss": Metric("`nap.loss` on the forecast's prices, unweighted", -1, panel="Solver"),
     "batch_first_move": _share("the batch in which the first move is the expert's", 1, _BATCHES),
+    "endpoint_loss": Metric("the cross-entropy of the predicted position and goal", -1),
+    "batch_position": _share("the batch in which the agent's cell is found", 1, _BATCHES),
+    "batch_goal": _share("the batch in which the goal's cell is found", 1, _BATCHES),
     "nonzero_gradient": _share("the batch that gave NAP a gradient", 0, _BATCHES),
     "batch_accuracy": _share("the batch's pairs that RNet gets right", 1, _BATCHES),
     "value_loss": Metric("the critic's squared error in that last batch", -1),

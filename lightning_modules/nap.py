@@ -50,7 +50,7 @@ class NapModule(Imitation):
         self.log_dict({"train/loss": loss, "train/batch_first_move": agrees.float().mean()})
         if costs.requires_grad:
             costs.register_hook(self._note_gradient)
-        return loss
+        return loss + self.endpoint_loss(batch.frames, batch.position, batch.goal)
 
     def on_after_backward(self) -> None:
         """Log the share of samples that gave a gradient: at 0, `lam` is too small to learn."""

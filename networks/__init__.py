@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 from wayfox.networks.action_head import AdvectionActions
 from wayfox.networks.actor_critic import ActorCritic
 from wayfox.networks.advection import Advection
-from wayfox.networks.conv import ConvCosts
+from wayfox.networks.conv import ConvActions, ConvCosts
 from wayfox.networks.encoder import Encoder
+from wayfox.networks.endpoints import EndpointFinder
 from wayfox.networks.forecast import Forecast
 from wayfox.networks.forecast_policy import ForecastPolicy
 from wayfox.networks.policies import PlanningPolicy, ReactivePolicy
@@ -20,8 +21,10 @@ __all__ = [
     "ActorCritic",
     "Advection",
     "AdvectionActions",
+    "ConvActions",
     "ConvCosts",
     "Encoder",
+    "EndpointFinder",
     "Forecast",
     "ForecastPolicy",
     "PlanningPolicy",

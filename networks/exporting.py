@@ -12,7 +12,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from wayfox.networks.policies import PlanningPolicy, Policy, first_action
+from wayfox.networks.endpoints import likeliest_cells
+from wayfox.networks.policies import PlanningPolicy, Policy, finds_endpoints, first_action
 from wayfox.solvers.backends.tensors import solve_with_tensors
 from wayfox.solvers.problem import checked, is_inside
 
@@ -29,7 +30,9 @@ class _Exported(nn.Module):
         super().__init__()
         self.policy, self.cell_pixels, self.resize_to = policy, cell_pixels, resize_to
 
-    def forward(self, frames: Tensor, position: Tensor, goal: Tensor) -> tuple[Tensor, ...]:
+    def forward(
+        self, frames: Tensor, position: Tensor | None = None, goal: Tensor | None = None
+    ) -> tuple[Tensor, ...]:
         if frames.dtype == torch.bool:
             frames = frames.float() * 255
         if self.resize_to is not None:
@@ -37,6 +40,10 @@ class _Exported(nn.Module):
         if frames.shape[1] == 2:  # Grey, for which a network sees three equal channels.
             frames = frames[:, [0, 0, 0, 1, 1, 1]]
         grid = [side // self.cell_pixels for side in frames.shape[2:]]
+        if position is None or goal is None:
+            scores = self.policy.endpoint_logits(frames)
+            is_nan = scores.sum(dim=(1, 2, 3)).isnan()[:, None, None]
+            position, goal = likeliest_cells(scores).masked_fill(is_nan, -1).unbind(1)
         valid = is_inside(position, grid) & is_inside(goal, grid)
         position, goal = position * valid[:, None], goal * valid[:, None]
 
@@ -60,6 +67,8 @@ def export_policy(
     any_size: bool = False,
 ) -> None:
     """Write a file that maps `frames`, `position` and `goal` to `action`, and for NAP to `cells`.
+
+    The file of a policy with learned endpoints takes `frames` alone.
 
     Args:
         policy: it is left as it is.
@@ -86,7 +95,8 @@ def export_policy(
 
     module = _Exported(copy.deepcopy(policy).cpu().float(), cell_pixels, resize_to)
     # A batch of 1 would be taken for a constant.
-    given = (frames.repeat(2, 1, 1, 1), torch.zeros(2, 2).long(), torch.zeros(2, 2).long())
+    cells = () if finds_endpoints(policy) else ("position", "goal")
+    given = (frames.repeat(2, 1, 1, 1), *(torch.zeros(2, 2).long() for _ in cells))
     name = type(policy.network).__name__
     sides = {2: "height", 3: "width"} if any_size else {}
     try:
@@ -94,9 +104,9 @@ def export_policy(
             program: Any = torch.onnx.export(
                 module.eval().requires_grad_(False),
                 given,
-                input_names=["frames", "position", "goal"],
+                input_names=["frames", *cells],
                 output_names=["action", "cells"] if plans else ["action"],
-                dynamic_shapes=({0: "batch", **sides}, {0: "batch"}, {0: "batch"}),
+                dynamic_shapes=({0: "batch", **sides}, *({0: "batch"} for _ in cells)),
                 opset_version=OPSET,
                 dynamo=True,
                 verbose=False,

@@ -3,7 +3,7 @@
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from wayfox.networks.arguments import rebuildable
 from wayfox.networks.distances import cost_to_goal as cost_to_goal
@@ -27,6 +27,7 @@ class ForecastPolicy(PlanningPolicy):
         network: gives the horizon and the cell size too.
         goal_prior: as for `PlanningPolicy`, as are `cost_to_go`, `frames`, `moves` and `backend`.
         greedy: a control, which weighs only the next cell's price and its distance to the goal.
+        endpoints: as for `PlanningPolicy`.
     """
 
     network: Forecast
@@ -40,9 +41,10 @@ class ForecastPolicy(PlanningPolicy):
         moves: Moves = 4,
         backend: str = "auto",
         greedy: bool = False,
+        endpoints: nn.Module | None = None,
     ) -> None:
         planning = (goal_prior, cost_to_go, frames, moves, network.forecaster.cell_pixels, backend)
-        super().__init__(network, network.horizon, *planning)
+        super().__init__(network, network.horizon, *planning, endpoints)
         self.greedy = greedy
 
     def forecast(self, frames: Tensor) -> Tensor:

@@ -1,7 +1,7 @@
 """Policies: a batch of observations in, a batch of actions out.
 
 Throughout, `frames` is uint8 `[B, 2C, height, width]`, the previous and the current picture, and
-`position` and `goal` are `[B, 2]` cells.
+`position` and `goal` are `[B, 2]` cells. A policy with `endpoints` finds those that are left out.
 """
 
 from collections.abc import Sequence
@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from wayfox.networks.arguments import rebuildable
 from wayfox.networks.distances import distance_to as distance_to
+from wayfox.networks.endpoints import likeliest_cells
 from wayfox.networks.frames import CELL_PIXELS, as_input
 from wayfox.solvers import Plan, avoid_others, shortest_path
 from wayfox.solvers.dispatch import runs_triton
@@ -36,8 +37,40 @@ def action_count(moves: Moves) -> int:
     return len(offsets_of(checked_moves(moves))) + 1
 
 
+class _Locating(nn.Module):
+    """What both kinds of policy share: they can find the agent and the goal in the frames."""
+
+    frames: int
+    endpoints: nn.Module | None
+
+    def endpoint_logits(self, frames: Tensor) -> Tensor:
+        """`[B, 2, H, W]`: each cell's score as the position, and as the goal."""
+        if self.endpoints is None:
+            raise ValueError(
+                "this policy needs position and goal; to have it find them, train it with"
+                " nap.endpoints=learned"
+            )
+        logits: Tensor = self.endpoints(as_input(frames, self.frames))
+        _check_output(logits, (frames.shape[0], 2, *logits.shape[-2:]), "[B, 2, H, W] logits")
+        return logits
+
+    def located(
+        self, frames: Tensor, position: Tensor | None = None, goal: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """The position and the goal. One that is given wins over the one that is found."""
+        if position is not None and goal is not None:
+            return position, goal
+        found = likeliest_cells(self.endpoint_logits(frames))
+        return found[:, 0] if position is None else position, found[:, 1] if goal is None else goal
+
+
+def finds_endpoints(policy: nn.Module) -> bool:
+    """Whether `policy`, which may be any module of a user's, acts from the frames alone."""
+    return isinstance(policy, _Locating) and getattr(policy, "endpoints", None) is not None
+
+
 @rebuildable
-class PlanningPolicy(nn.Module):
+class PlanningPolicy(_Locating):
     """NAP: predict costs, find the cheapest timed path, and take its first step.
 
     A plan may end anywhere, and pays `cost_to_go` for each cell between its end and the goal. So a
@@ -55,6 +88,8 @@ class PlanningPolicy(nn.Module):
         cell_pixels: the side of a cell in the frames.
         backend: the solver's, as for `shortest_path`. Off CUDA, `triton` gives way to the host, so
             that such a run can still be evaluated and loaded.
+        endpoints: an `EndpointFinder`, or another module that maps frames in [0, 1] to
+            `[B, 2, H, W]` logits of the position and the goal. With None, both must be given.
     """
 
     def __init__(
@@ -67,12 +102,14 @@ class PlanningPolicy(nn.Module):
         moves: Moves = 4,
         cell_pixels: int = CELL_PIXELS,
         backend: str = "auto",
+        endpoints: nn.Module | None = None,
     ) -> None:
         super().__init__()
         check_backend(backend)
         self.network, self.horizon, self.frames = network, horizon, frames
         self.goal_prior, self.cost_to_go = goal_prior, cost_to_go
         self.moves, self.cell_pixels, self.backend = checked_moves(moves), cell_pixels, backend
+        self.endpoints = endpoints
 
     def rules(self, device: torch.device) -> dict[str, Any]:
         """The solver's `moves` and `backend` for costs on `device`, unless they are defaults."""
@@ -101,8 +138,8 @@ class PlanningPolicy(nn.Module):
     def plan(
         self,
         frames: Tensor,
-        position: Tensor,
-        goal: Tensor,
+        position: Tensor | None = None,
+        goal: Tensor | None = None,
         blocked: Tensor | None = None,
         others: Tensor | Sequence[Any] | None = None,
     ) -> tuple[Plan, Tensor]:
@@ -113,6 +150,7 @@ class PlanningPolicy(nn.Module):
         """
         if others is not None and self.horizon is None:
             raise ValueError("others needs a policy with a time axis; this has nap.horizon=null")
+        position, goal = self.located(frames, position, goal)
         costs, ending = self.costs(frames, goal)
         if blocked is None and others is None:
             strict = isinstance(self.moves, int)  # Those lead from any cell to any other.
@@ -129,24 +167,33 @@ class PlanningPolicy(nn.Module):
         """The solver's keywords from `costs`, for a plan that has to keep out of some cells."""
         return ending
 
-    def forward(self, frames: Tensor, position: Tensor, goal: Tensor) -> Tensor:
+    def forward(
+        self, frames: Tensor, position: Tensor | None = None, goal: Tensor | None = None
+    ) -> Tensor:
         """`[B]` actions."""
         return first_action(self.plan(frames, position, goal)[0].cells, self.moves)
 
 
 @rebuildable
-class ReactivePolicy(nn.Module):
+class ReactivePolicy(_Locating):
     """The baseline: take the action that the network scores highest.
 
     Args:
         network: maps frames in [0, 1], position and goal to `[B, moves + 1]` logits.
         frames: 2, or 1 to hide the previous picture.
-        moves: as for `PlanningPolicy`.
+        moves: as for `PlanningPolicy`, as is `endpoints`.
     """
 
-    def __init__(self, network: nn.Module, frames: int = 2, moves: Moves = 4) -> None:
+    def __init__(
+        self,
+        network: nn.Module,
+        frames: int = 2,
+        moves: Moves = 4,
+        endpoints: nn.Module | None = None,
+    ) -> None:
         super().__init__()
         self.network, self.frames, self.moves = network, frames, checked_moves(moves)
+        self.endpoints = endpoints
 
     def logits(self, frames: Tensor, position: Tensor, goal: Tensor) -> Tensor:
         """`[B, moves + 1]` scores of the actions."""
@@ -154,9 +201,11 @@ class ReactivePolicy(nn.Module):
         _check_output(logits, (frames.shape[0], action_count(self.moves)), "[B, moves + 1] logits")
         return logits
 
-    def forward(self, frames: Tensor, position: Tensor, goal: Tensor) -> Tensor:
+    def forward(
+        self, frames: Tensor, position: Tensor | None = None, goal: Tensor | None = None
+    ) -> Tensor:
         """`[B]` actions."""
-        return self.logits(frames, position, goal).argmax(dim=1)
+        return self.logits(frames, *self.located(frames, position, goal)).argmax(dim=1)
 
 
 Policy = PlanningPolicy | ReactivePolicy

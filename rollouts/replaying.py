@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from wayfox.networks.frames import as_frames, resized
 from wayfox.rollouts.episodes import Env, Start
 
+_UNKNOWN = (-1, -1)
+
 
 @dataclass(frozen=True)
 class Replay:
@@ -17,7 +19,7 @@ class Replay:
 
     Attributes:
         seen: `[1 + L, C, height, width]`, the pictures from step -1 on.
-        path: `[L, 2]`, the agent's cells.
+        path: `[L, 2]`, the agent's cells; -1 where the observation does not give them.
     """
 
     seen: NDArray[np.uint8]
@@ -37,11 +39,11 @@ def replay(
 ) -> Replay:
     """Take `actions` in an environment with an imitator's observations. `size` resizes them."""
     seen = env.reset(seed=start.seed, options=start.options and dict(start.options))[0]
-    pictures, path = _pair(seen, size), [np.array(seen["position"])]
+    pictures, path = _pair(seen, size), [np.array(seen.get("position", _UNKNOWN))]
     for action in actions:
         seen, _, terminated, truncated, _ = env.step(action)
         pictures.append(_pair(seen, size)[1])
-        path.append(np.array(seen["position"]))
+        path.append(np.array(seen.get("position", _UNKNOWN)))
         if terminated or truncated:
             break
     return Replay(np.stack(pictures), np.array(path, dtype=np.int64))

@@ -17,7 +17,8 @@ class Baseline(ImitationRecipe):
     def model(self, config: Config) -> ReactivePolicy:
         """The network inside a reactive policy."""
         offered = self.offered(config)
-        return ReactivePolicy(self.network(config, offered), config.data.frames, offered["moves"])
+        network = self.network(config, offered)
+        return ReactivePolicy(network, config.data.frames, offered["moves"], self.endpoints(config))
 
     def module(self, task: Task, trains: bool) -> Method:
         """A `BaselineModule`."""

@@ -7,17 +7,20 @@ from wayfox.datamodules.samples import ExpertSamples
 from wayfox.datamodules.task import TaskData
 from wayfox.experiments.policies import LoadedPolicy
 from wayfox.experiments.recipes.recipe import Recipe
+from wayfox.experiments.reports.animation import ENDPOINTS_LEGEND
 from wayfox.experiments.reports.episodes import imitation_animations
 from wayfox.experiments.reports.page import Section
 from wayfox.experiments.tasks import Task
 from wayfox.lightning_modules.method import Method
+from wayfox.networks import EndpointFinder
+from wayfox.networks.policies import finds_endpoints
 
 
 class ImitationRecipe(Recipe):
     """A subclass gives `model` and `module`, whose module is an `Imitation`."""
 
     legend = "The white line is the expert's path, where it is known."
-    reads: ClassVar[tuple[str, ...]] = ("data.",)
+    reads: ClassVar[tuple[str, ...]] = ("data.", "nap.endpoints")
     uses_footage = False
 
     def check(self, config: Config) -> None:
@@ -41,13 +44,28 @@ class ImitationRecipe(Recipe):
     def sections(self, task: Task, module: Method, data: TaskData) -> list[Section]:
         """The worst episodes and demonstrations, animated."""
         shown = imitation_animations(task, module, data)
-        return [Section("Episodes, failures first", self.legend, animations=shown)]
+        legend = self.legend + ENDPOINTS_LEGEND * finds_endpoints(module.model)
+        return [Section("Episodes, failures first", legend, animations=shown)]
 
     def policy(self, config: Config, model: Any) -> LoadedPolicy:
         """A policy that takes single observations."""
         pixels, channels = config.data.cell_pixels, config.data.channels or 3
         usual_size = (config.env.height * pixels, config.env.width * pixels)
         return LoadedPolicy(model, pixels, picture_size(config), channels, usual_size)
+
+    def endpoints(self, config: Config) -> EndpointFinder | None:
+        """The policy's `endpoints`, as `nap.endpoints` asks."""
+        if config.nap.endpoints == "given":
+            return None
+        return EndpointFinder(config.data.cell_pixels, config.data.channels or 3)
+
+    def rehearse(self, config: Config, module: Method, data: TaskData) -> None:
+        """A method of a user's may not know of learned endpoints."""
+        if config.nap.endpoints == "learned" and not finds_endpoints(module.model):
+            raise ConfigError(
+                f"nap.endpoints=learned: the policy of {config.method} is built without endpoints="
+            )
+        super().rehearse(config, module, data)
 
     def offered(self, config: Config) -> dict[str, Any]:
         """The arguments that a network gets if its constructor names them."""

@@ -49,7 +49,9 @@ class Nap(ImitationRecipe):
         data, nap, offered = config.data, config.nap, self.offered(config)
         network = self.network(config, offered, horizon=nap.horizon or 1)
         planning = (nap.horizon, nap.goal_prior, nap.cost_to_go, data.frames, offered["moves"])
-        return PlanningPolicy(network, *planning, data.cell_pixels, nap.backend)
+        return PlanningPolicy(
+            network, *planning, data.cell_pixels, nap.backend, self.endpoints(config)
+        )
 
     def module(self, task: Task, trains: bool) -> Method:
         """Unless it `trains`, a user's loss is not imported."""

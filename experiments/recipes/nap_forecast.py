@@ -53,7 +53,8 @@ class NapForecast(Nap):
                 f"network.target={config.network.target} is no Forecast; use experiment=nap"
             )
         planning = (nap.goal_prior, nap.cost_to_go, config.data.frames, offered["moves"])
-        return ForecastPolicy(network, *planning, nap.backend, greedy=config.forecast.greedy)
+        greedy, endpoints = config.forecast.greedy, self.endpoints(config)
+        return ForecastPolicy(network, *planning, nap.backend, greedy, endpoints)
 
     def module(self, task: Task, trains: bool) -> Method:
         """Unless it `trains`, a user's loss is not imported."""

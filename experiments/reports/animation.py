@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,9 +11,15 @@ from matplotlib import colormaps
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
-from wayfox.networks.policies import PlanningPolicy, Policy
+from wayfox.networks.policies import PlanningPolicy, Policy, finds_endpoints
 
 PLAN_COLOUR, EXPERT_COLOUR = "#00e5ff", "#ffffff"
+GOAL_COLOUR = "#ff3df0"
+
+ENDPOINTS_LEGEND = (
+    " On the scene, the blue square is where the policy takes the agent to be, and the pink one is"
+    " where it takes the goal to be."
+)
 
 _AHEAD = (1, 2, 3, 4)
 """The steps ahead whose costs are shown."""
@@ -32,15 +38,16 @@ class Moment:
 
     Attributes:
         scene: `[height, width, 3]`, for people.
-        frames: `[2C, height, width]`, for the policy, as are `position` and `goal`.
+        frames: `[2C, height, width]`, for the policy, as are `position` and `goal`. Those
+            two are None if the observation lacks them.
         expert: `[L, 2]`, the expert's cells from this step on; empty if there is no expert.
     """
 
     caption: str
     scene: NDArray[np.uint8]
     frames: NDArray[np.uint8]
-    position: Sequence[int]
-    goal: Sequence[int]
+    position: Sequence[int] | None
+    goal: Sequence[int] | None
     expert: NDArray[Any]
     step: int = 0
 
@@ -58,12 +65,28 @@ def animate(policy: Policy, moments: Sequence[Moment], grid: Sequence[int]) -> b
         is_larger = len(moment.scene) > size[1]
         resampling = Image.Resampling.BOX if is_larger else Image.Resampling.NEAREST
         scene = Image.fromarray(moment.scene).resize(size, resampling)
+        moment = with_endpoints(policy, moment, scene, pixels)
         if isinstance(policy, PlanningPolicy):
             pictures.append(_with_costs(policy, moment, scene, pixels))
         else:
             _draw_path(scene, moment.expert, pixels, EXPERT_COLOUR, width=2)
             pictures.append(captioned(scene, moment.caption))
     return gif(pictures)
+
+
+@torch.no_grad()
+def with_endpoints(policy: Policy, moment: Moment, scene: Image.Image, pixels: int) -> Moment:
+    """`moment` with the cells that the policy acts on. Learned ones are drawn on the `scene`."""
+    if not finds_endpoints(policy):
+        return moment
+    position, goal = (
+        cell[0].tolist() for cell in policy.located(torch.tensor(moment.frames)[None])
+    )
+    for (row, column), colour in ((goal, GOAL_COLOUR), (position, PLAN_COLOUR)):
+        top, left, reach = row * pixels, column * pixels, pixels + 1
+        square = (left - 2, top - 2, left + reach, top + reach)
+        ImageDraw.Draw(scene).rectangle(square, outline=colour, width=2)
+    return replace(moment, position=position, goal=goal)
 
 
 def film(scenes: Sequence[NDArray[np.uint8]], captions: Sequence[str]) -> bytes:

@@ -75,7 +75,7 @@ def moments(task: Task, picture: Any, item: Any, episode: Episode) -> list[Momen
             frames = as_frames(seen["frames"])
             scene = np.array(env.render()) if is_level else as_scene(frames)
             frames = resized(frames, picture or frames.shape[1:])
-            position, goal = (np.array(seen[name]).tolist() for name in ("position", "goal"))
+            position, goal = (np.array(seen.get(name)).tolist() for name in ("position", "goal"))
             expert = item.path[min(step, item.steps) :] if is_level else np.empty((0, 2), int)
             caption = _caption(step, episode)
             found.append(Moment(caption, scene, frames, position, goal, expert, step))

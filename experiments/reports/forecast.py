@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from wayfox.datamodules.task import TaskData
 from wayfox.envs.demonstrated import SolvedLevel
 from wayfox.experiments.reports import plots
+from wayfox.experiments.reports.animation import ENDPOINTS_LEGEND
 from wayfox.experiments.reports.episodes import imitation_animations, items_of
 from wayfox.experiments.reports.forecast_animation import animate_forecast
 from wayfox.experiments.reports.page import Section
@@ -18,6 +19,7 @@ from wayfox.lightning_modules import ForecastModule
 from wayfox.lightning_modules.forecast import MEASURED_EPISODES
 from wayfox.lightning_modules.forecast_error import ForecastError, forecast_error, total
 from wayfox.networks.frames import as_input
+from wayfox.networks.policies import finds_endpoints
 from wayfox.rollouts.episodes import Episode, Start, as_start
 from wayfox.rollouts.replaying import replay
 
@@ -54,7 +56,8 @@ def forecast_sections(task: Task, module: ForecastModule, data: TaskData) -> lis
             Section("The forecast, and what would help", " ".join(text), _plot(unseen, trained))
         )
     animations = imitation_animations(task, module, data, animate_forecast)
-    return [*sections, Section("Episodes, failures first", _LEGEND, animations=animations)]
+    legend = _LEGEND + ENDPOINTS_LEGEND * finds_endpoints(module.model)
+    return [*sections, Section("Episodes, failures first", legend, animations=animations)]
 
 
 def advice(unseen: ForecastError, trained: ForecastError | None, test: dict[str, float]) -> str:
@@ -127,6 +130,8 @@ def _failures(task: Task, module: ForecastModule, data: TaskData) -> Counter[str
         frames = torch.from_numpy(played.seen[-3:-1]).flatten(0, 1)[None]
         prices = module.model.network(as_input(frames, module.model.frames))[0, 1]
         cell = played.path[-1].clip(0, np.subtract(prices.shape, 1))  # It may have left the grid.
+        if finds_endpoints(module.model) and (played.path < 0).all():
+            cell = module.model.plan(frames)[0].cells[0, 1].numpy()
         found["trapped" if prices[tuple(cell)] > _HIGH_PRICE else "surprised"] += 1
     return found
 

@@ -28,6 +28,8 @@ def animate_forecast(
     size, real = (grid[1] * pixels, grid[0] * pixels), {each.step: each.frames for each in moments}
     sheets = []
     for moment in moments:
+        scene = _scaled(moment.scene, (2 * size[0], 2 * size[1]))
+        moment = animation.with_endpoints(policy, moment, scene, 2 * pixels)
         frames = torch.tensor(moment.frames)[None]
         cells = (torch.tensor(np.array([cell])).long() for cell in (moment.position, moment.goal))
         plan = policy.plan(frames, *cells)[0].cells[0].numpy()
@@ -48,7 +50,6 @@ def animate_forecast(
                 f"prices at +{ahead}": priced,
             }
             columns.append([animation.captioned(each, text) for text, each in panels.items()])
-        scene = _scaled(moment.scene, (2 * size[0], 2 * size[1]))
         sheets.append(_sheet(animation.captioned(scene, moment.caption), columns))
     return animation.gif(sheets)
 

@@ -60,8 +60,8 @@ def _check(cell: Cell, folder: Path) -> bool:
 def _changed(cell: Cell, folder: Path) -> list[str]:
     """The keys in which the run in `folder` differs from the cell."""
     stored = _stored(folder)
-    for name in ("moves", "channels"):
-        if getattr(cell.config.data, name) is None:  # The run has read it from its demonstrations.
+    for name in ("moves", "channels", "grid"):
+        if getattr(cell.config.data, name) is None:  # The run has read it from its task.
             setattr(stored.data, name, None)
     return differences(stored, cell.config)
 

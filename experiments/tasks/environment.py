@@ -35,6 +35,7 @@ class Probed:
     action_space: gym.Space[Any]
     distance: Distance | None
     has_expert: bool = False
+    grid: Any = None
 
 
 class EnvironmentTask(Task):
@@ -84,7 +85,10 @@ def probe(task: Task) -> Probed:
             distance = getattr(env.unwrapped, "distance", None)
             spaces = (env.observation_space, env.action_space)
             has_expert = env.has_wrapper_attr("expert_path")
-            return Probed(*spaces, distance if callable(distance) else None, has_expert)
+            grid = (
+                env.get_wrapper_attr("grid_shape") if env.has_wrapper_attr("grid_shape") else None
+            )
+            return Probed(*spaces, distance if callable(distance) else None, has_expert, grid)
     except (gym.error.Error, ImportError, TypeError, ValueError, AssertionError) as error:
         cause = "cannot make it: " * (not isinstance(error, EnvError)) + " ".join(
             str(error).split()
@@ -98,14 +102,16 @@ def _check_for_imitation(task: Task, channels: int | None) -> tuple[int, int]:
     probed, name = probe(task), f"env.id={task.config.env.id}"
     seen, moves = probed.observation_space, len(offsets_of(data.moves or 4))
     parts = dict(seen) if isinstance(seen, gym.spaces.Dict) else {}
+    is_told = task.config.nap.endpoints == "given"
+    cell_names = [each for each in ("position", "goal") if is_told or each in parts]
     try:
-        if not parts["position"].shape == parts["goal"].shape == (2,):
+        if any(parts[each].shape != (2,) for each in cell_names):
             raise ValueError("position and goal are [row, column]")
         frames = as_frames(np.zeros(parts["frames"].shape or (), parts["frames"].dtype))
     except (KeyError, ValueError):
         raise ConfigError(
             f"{name}: the observation must be a dict of frames, uint8 or bool [2C, height, width],"
-            f" position [2] and goal [2]; got {seen}"
+            f" position [2] and goal [2], which nap.endpoints=learned does without; got {seen}"
         ) from None
     if channels not in (None, len(frames) // 2):
         raise ConfigError(f"{name}: its pictures have {len(frames) // 2} channels, not {channels}")
@@ -114,10 +120,13 @@ def _check_for_imitation(task: Task, channels: int | None) -> tuple[int, int]:
         raise ConfigError(
             f"{name}: {moves} moves need Discrete({moves + 1}) actions, got {actions}"
         )
+    if data.grid is None and probed.grid is not None and "position" not in parts:
+        data.grid = [int(side) for side in probed.grid]
     if data.grid is None and any(side % data.cell_pixels for side in frames.shape[1:]):
         raise ConfigError(f"{name}: give data.grid=[rows,columns], the grid over its pictures")
     rows, columns = data.grid or (side // data.cell_pixels for side in frames.shape[1:])
-    cells = getattr(parts["position"], "nvec", (rows, columns))
+    cells = getattr(parts.get("position"), "nvec", (rows, columns))
+    cells = cells if "position" in parts or probed.grid is None else probed.grid
     if tuple(cells) != (rows, columns):
         raise ConfigError(
             f"{name}: its positions lie on a {cells[0]}x{cells[1]} grid, but the policy's is"

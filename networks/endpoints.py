@@ -1,0 +1,54 @@
+"""A network that finds the agent and the goal in the frames."""
+
+import torch
+from torch import Tensor, nn
+
+from wayfox.networks.arguments import rebuildable
+from wayfox.networks.frames import CELL_PIXELS
+
+_PLACE_GAIN = 10.0
+"""The few weights on a cell's place must single out one cell within a short run."""
+
+
+@rebuildable
+class EndpointFinder(nn.Module):
+    """Scores each cell as the agent's and as the goal. No weight depends on the grid's size.
+
+    It reads each cell's two tiles with a rim of their neighbours, since a sprite may spill over.
+    A cell's place in the picture counts too, for a goal that has no look.
+
+    Args:
+        cell_pixels: the side of a cell in the frames.
+        channels: C, those of one picture.
+        hidden: the size of each cell's two hidden layers.
+    """
+
+    def __init__(self, cell_pixels: int = CELL_PIXELS, channels: int = 3, hidden: int = 32) -> None:
+        super().__init__()
+        around = cell_pixels // 4
+        self.look = nn.Sequential(
+            nn.Conv2d(2 * channels, hidden, cell_pixels + 2 * around, cell_pixels, around),
+            nn.ReLU(),
+            nn.Conv2d(hidden, hidden, 1),
+            nn.ReLU(),
+            nn.Conv2d(hidden, 2, 1, bias=False),
+        )
+        self.place = nn.Parameter(torch.zeros(2, 4))
+
+    def forward(self, frames: Tensor) -> Tensor:
+        """`[B, 2C, height, width]` frames in [0, 1] to `[B, 2, H, W]` logits: position, goal."""
+        standardised = (frames - 0.4).mul_(4).contiguous(memory_format=torch.channels_last)
+        logits: Tensor = self.look(standardised)
+        rows, columns = (
+            (2 * torch.arange(side, device=frames.device) + 1) / side - 1
+            for side in logits.shape[2:]
+        )
+        rows, gain = rows[:, None], _PLACE_GAIN * self.place[..., None, None]
+        place = (gain[:, 0] + gain[:, 1] * rows) * rows
+        return logits + place + (gain[:, 2] + gain[:, 3] * columns) * columns
+
+
+def likeliest_cells(logits: Tensor) -> Tensor:
+    """`[..., 2]`: the row and the column at which each `[..., H, W]` map is highest."""
+    best, width = logits.flatten(-2).argmax(dim=-1), logits.shape[-1]
+    return torch.stack([best // width, best % width], dim=-1)
