@@ -33,3 +33,4 @@ for _name in ("FourRooms", "KeyDoor"):
 gymnasium.register("wayfox/MontezumaRevenge-v0", "wayfox.envs.suites:montezuma")
 gymnasium.register("wayfox/FetchPush-v0", "wayfox.envs.suites:fetch_push")
 gymnasium.register("wayfox/MyWayHome-v0", "wayfox.envs.suites:my_way_home")
+gymnasium.register("wayfox/ProcgenMaze-v0", "wayfox.envs.procgen:Maze")

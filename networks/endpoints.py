@@ -14,8 +14,8 @@ _PLACE_GAIN = 10.0
 class EndpointFinder(nn.Module):
     """Scores each cell as the agent's and as the goal. No weight depends on the grid's size.
 
-    It reads each cell's two tiles with a rim of their neighbours, since a sprite may spill over.
-    A cell's place in the picture counts too, for a goal that has no look.
+    It reads the cell's own two tiles, and not its neighbours, by which it would learn the training
+    levels' goals by heart. The cell's place in the picture counts too, for a goal with no look.
 
     Args:
         cell_pixels: the side of a cell in the frames.
@@ -25,9 +25,8 @@ class EndpointFinder(nn.Module):
 
     def __init__(self, cell_pixels: int = CELL_PIXELS, channels: int = 3, hidden: int = 32) -> None:
         super().__init__()
-        around = cell_pixels // 4
         self.look = nn.Sequential(
-            nn.Conv2d(2 * channels, hidden, cell_pixels + 2 * around, cell_pixels, around),
+            nn.Conv2d(2 * channels, hidden, kernel_size=cell_pixels, stride=cell_pixels),
             nn.ReLU(),
             nn.Conv2d(hidden, hidden, 1),
             nn.ReLU(),

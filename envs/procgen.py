@@ -1,0 +1,124 @@
+"""ProcGen's Maze from its own pixels, through envpool. This needs the extra `procgen`."""
+
+from collections import deque
+from importlib import import_module
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import NDArray
+
+from wayfox.envs.frames import stack_frames
+
+_SIDES = {"easy": 15, "hard": 25}
+_PIXELS = 64
+
+_MOVES = ((0, 0), (-1, 0), (1, 0), (0, -1), (0, 1))
+_BUTTONS = (4, 5, 3, 1, 7)
+"""The game's action for each of those moves."""
+
+_LEVELS, _TRAINING_LEVELS = 2**31 - 1, 10**9
+
+_PLAIN = {"use_backgrounds": False, "restrict_themes": True, "use_monochrome_assets": True}
+_FLOOR, _MOUSE, _CHEESE = (0, 0, 0), (127, 255, 127), (127, 127, 255)
+"""The colours of a level that is drawn with those options."""
+
+
+class Maze(gym.Env[Any, Any]):
+    """Walk the mouse to the cheese in 500 steps. The observation holds only `frames`.
+
+    `reset(seed=n)` plays ProcGen's level n. A seed beyond the game's own, such as those of
+    training, and no seed at all, give a level below 10**9. Validation and the test start there.
+
+    Args:
+        difficulty: `easy`, on a grid of 15x15 cells, or `hard`, on 25x25.
+
+    Attributes:
+        grid_shape: the rows and columns of cells in the 64x64 picture.
+    """
+
+    metadata = {"render_modes": ["rgb_array"], "render_fps": 15}  # noqa: RUF012
+
+    def __init__(self, difficulty: str = "easy", render_mode: str | None = None) -> None:
+        if difficulty not in _SIDES:
+            raise ValueError(f"difficulty must be easy or hard, got {difficulty!r}")
+        self._envpool, self._name = _envpool(), f"Maze{difficulty.title()}-v0"
+        self.grid_shape, self.render_mode = (_SIDES[difficulty],) * 2, render_mode
+        frames = spaces.Box(0, 255, (6, _PIXELS, _PIXELS), np.uint8)
+        self.observation_space = spaces.Dict(frames=frames)
+        self.action_space = spaces.Discrete(len(_MOVES))
+        self._game: Any = None
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
+        """Start a level. `info["level"]` is its number in the game."""
+        super().reset(seed=seed)
+        drawn = int(self.np_random.integers(_TRAINING_LEVELS)) if seed is None else seed
+        self._level = drawn if drawn < _LEVELS else drawn % _TRAINING_LEVELS
+        self._game, self._picture = self._started()
+        return {"frames": stack_frames(self._picture, self._picture)}, {"level": self._level}
+
+    def step(self, action: Any) -> Any:
+        """Stay, or move up, down, left or right. The cheese pays the game's own 10."""
+        if self._game is None:
+            raise gym.error.ResetNeeded("no episode is running: call reset() first")
+        if action not in range(len(_MOVES)):
+            raise ValueError(f"an action is a whole number from 0 to 4, got {action!r}")
+        buttons = np.array([_BUTTONS[int(action)]], np.int32)
+        seen, reward, terminated, truncated, _ = self._game.step(buttons)
+        previous, won, is_over = self._picture, bool(reward[0] > 0), terminated[0] or truncated[0]
+        if is_over:  # The game has already drawn the start of its next episode.
+            self._game = None
+        else:
+            self._picture = seen[0]
+        observation = {"frames": stack_frames(previous, self._picture)}
+        return observation, float(reward[0]), won, bool(is_over) and not won, {}
+
+    def render(self) -> Any:
+        """The game's current picture, if `render_mode` is `rgb_array`."""
+        return None if self.render_mode is None else self._picture.copy()
+
+    def close(self) -> None:
+        """Stop the game's thread."""
+        self._game = None
+
+    def expert_path(self) -> NDArray[np.int64]:
+        """`[L, 2]`, the cells from the level's start to the cheese, by breadth-first search.
+
+        The game gives no state. So the expert alone looks at the same level in plain colours.
+        """
+        centres = ((np.arange(self.grid_shape[0]) + 0.5) * _PIXELS / self.grid_shape[0]).astype(int)
+        cells = self._started(**_PLAIN)[1][centres][:, centres]
+        floor, mouse, cheese = (
+            {(row, column) for row, column in np.argwhere((cells == colour).all(axis=2)).tolist()}
+            for colour in (_FLOOR, _MOUSE, _CHEESE)
+        )
+        ((start,), (goal,)) = mouse, cheese
+        towards_goal, frontier = {goal: goal}, deque([goal])
+        while start not in towards_goal:
+            row, column = here = frontier.popleft()
+            for cell in ((row + down, column + right) for down, right in _MOVES):
+                if cell not in towards_goal and (cell in floor or cell == start):
+                    towards_goal[cell] = here
+                    frontier.append(cell)
+        path = [start]
+        while path[-1] != goal:
+            path.append(towards_goal[path[-1]])
+        return np.array(path, dtype=np.int64)
+
+    def _started(self, **drawing: bool) -> tuple[Any, NDArray[np.uint8]]:
+        """A new game, since one cannot be told its next level, and its first picture."""
+        level = {"start_level": self._level, "num_levels": 1, "channel_first": False}
+        game = self._envpool.make_gymnasium(self._name, num_threads=1, **level, **drawing)
+        return game, game.reset()[0][0]
+
+
+def _envpool() -> Any:
+    try:
+        import_module("envpool.procgen").ProcgenEnvSpec  # noqa: B018 - It fails without Qt.
+    except ImportError as error:
+        raise gym.error.DependencyNotInstalled(
+            f'{error}; ProcGen needs pip install ".[procgen]" in a clone of Wayfox (750 MB),'
+            " and Qt 5's libraries: on Debian or Ubuntu, apt install libqt5gui5"
+        ) from None
+    return import_module("envpool")
