@@ -19,7 +19,7 @@ import numpy as np
 import torch
 from PIL import Image
 
-from benchmarks.targets import Targets
+from benchmarks.targets import Targets, run_parts
 from benchmarks.training import measure
 from wayfox.conf import load_config, load_evaluation_config
 from wayfox.conf.sweep_file import load_sweep
@@ -180,14 +180,7 @@ def _percent(folders: list[Path]) -> float:
 
 def main(names: list[str]) -> int:
     """Run the named parts, or all."""
-    listed = (speed, references, worlds, data, footage, wider, limits, figures)
-    parts = {part.__name__: part for part in listed}
-    if wrong := [name for name in names if name not in parts]:
-        raise SystemExit(f"unknown part {wrong[0]!r}; the parts are {', '.join(parts)}")
-    targets = Targets()
-    for name in names or parts:
-        parts[name](targets)
-    return int(targets.missed > 0)
+    return run_parts((speed, references, worlds, data, footage, wider, limits, figures), names)
 
 
 if __name__ == "__main__":

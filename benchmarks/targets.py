@@ -1,6 +1,7 @@
 """A table of measurements, each beside its target."""
 
 import operator
+from collections.abc import Callable, Sequence
 
 _COMPARISONS = {"at least": operator.ge, "at most": operator.le, "under": operator.lt}
 
@@ -23,3 +24,14 @@ class Targets:
     def note(self, name: str, value: str) -> None:
         """A measurement with no target."""
         print(f"| {name} | {value} | | |", flush=True)
+
+
+def run_parts(listed: Sequence[Callable[[Targets], None]], names: Sequence[str]) -> int:
+    """Run the parts with those `names`, or all. Gives the exit code: 1 if a target is missed."""
+    parts = {part.__name__: part for part in listed}
+    if wrong := [name for name in names if name not in parts]:
+        raise SystemExit(f"unknown part {wrong[0]!r}; the parts are {', '.join(parts)}")
+    targets = Targets()
+    for name in names or parts:
+        parts[name](targets)
+    return int(targets.missed > 0)

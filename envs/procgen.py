@@ -66,11 +66,10 @@ class Maze(gym.Env[Any, Any]):
             raise ValueError(f"an action is a whole number from 0 to 4, got {action!r}")
         buttons = np.array([_BUTTONS[int(action)]], np.int32)
         seen, reward, terminated, truncated, _ = self._game.step(buttons)
-        previous, won, is_over = self._picture, bool(reward[0] > 0), terminated[0] or truncated[0]
-        if is_over:  # The game has already drawn the start of its next episode.
+        won, is_over = bool(reward[0] > 0), terminated[0] or truncated[0]
+        previous, self._picture = self._picture, seen[0]
+        if is_over:  # A further step would begin the level again.
             self._game = None
-        else:
-            self._picture = seen[0]
         observation = {"frames": stack_frames(previous, self._picture)}
         return observation, float(reward[0]), won, bool(is_over) and not won, {}
 

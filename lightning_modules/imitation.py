@@ -144,7 +144,8 @@ class Imitation(Method):
         """The action for each observation. With learned endpoints, only its `frames` are read."""
         frames = [as_frames(seen["frames"]) for seen in observations]
         parts = [[resized(each, self.picture) for each in frames] if self.picture else frames]
-        names = () if finds_endpoints(self.model) else ("position", "goal")
+        is_told = all(name in observations[0] for name in ("position", "goal"))
+        names = ("position", "goal") if is_told and not finds_endpoints(self.model) else ()
         parts += [np.int64([seen[name] for seen in observations]) for name in names]  # type: ignore[arg-type,misc]
         actions: list[int] = self.model(
             *(torch.from_numpy(np.stack(p)).to(self.device) for p in parts)

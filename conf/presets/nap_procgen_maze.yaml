@@ -20,6 +20,6 @@ optimizer:
   lr: 0.005
   weight_decay: 0.1
 trainer:
-  max_steps: 2000
-  val_check_interval: 1000
+  max_steps: 1200
+  val_check_interval: 600
   log_every_n_steps: 20

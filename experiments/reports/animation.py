@@ -82,9 +82,10 @@ def with_endpoints(policy: Policy, moment: Moment, scene: Image.Image, pixels: i
     position, goal = (
         cell[0].tolist() for cell in policy.located(torch.tensor(moment.frames)[None])
     )
-    for (row, column), colour in ((goal, GOAL_COLOUR), (position, PLAN_COLOUR)):
-        top, left, reach = row * pixels, column * pixels, pixels + 1
-        square = (left - 2, top - 2, left + reach, top + reach)
+    # The goal's square is the larger, so that both show if they are on one cell.
+    for (row, column), colour, rim in ((goal, GOAL_COLOUR, 4), (position, PLAN_COLOUR, 2)):
+        top, left, side = row * pixels - rim, column * pixels - rim, pixels + 2 * rim - 1
+        square = (left, top, left + side, top + side)
         ImageDraw.Draw(scene).rectangle(square, outline=colour, width=2)
     return replace(moment, position=position, goal=goal)
 

@@ -31,6 +31,7 @@ def done(tmp_path_factory, tiny):
     nap = f"{keys} data.batch_size=16"
     lines = [f"train 0 {nap} out=nap", f"train 143 {nap} out=stopped", "train 0 resume=stopped"]
     lines += [f"train 0 experiment={name} {keys} sprl.budget=0 out={name}" for name in PRESETS[1:]]
+    lines += [f"train 0 experiment=nap_forecast {keys} nap.endpoints=learned out=learned"]
     lines += [f"evaluate 0 {each} {TWO} out={name}" for name, each in EVALUATIONS.items()]
     (folder / "calls.txt").write_text("\n".join(lines))
     launch = ["-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
@@ -43,7 +44,7 @@ def results(folder):
     return json.loads(Path(folder, "results.json").read_text())
 
 
-@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("preset", [*PRESETS, "learned"])
 def test_the_ranks_end_alike_with_one_set_of_logs(done, preset):
     first, second = (torch.load(done / f"{preset}-{rank}.pt") for rank in (0, 1))
     torch.testing.assert_close(first, second, atol=0, rtol=0)
