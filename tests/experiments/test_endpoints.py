@@ -171,7 +171,7 @@ def test_the_animation_marks_the_cells_that_were_found(runs):
 
 
 def test_the_exported_file_takes_frames_alone(runs):
-    policy, shown = load_policy(runs["timed"].folder), [start(seed)[0] for seed in range(8)]
+    policy, shown = load_policy(runs["baseline"].folder), [start(seed)[0] for seed in range(8)]
     policy.export("policy.onnx", like=shown[0])
     session = onnxruntime.InferenceSession("policy.onnx")
     (actions,) = session.run(["action"], {"frames": np.stack([each["frames"] for each in shown])})
@@ -185,9 +185,9 @@ def test_a_users_trainer_learns_a_goal_that_has_no_look():
     frames[np.arange(6), *cells.T, 0] = True
     episodes = [{"frames": frames[first:], "cells": cells[first:]} for first in (0, 1, 0, 2)]
     data = DemonstrationData(episodes, (3, 5), cell_pixels=1, moves=MOVES)
+    torch.manual_seed(0)
     costs, finder = ConvCosts(1, 1, blocks=0, channels=2), EndpointFinder(1, channels=2)
     policy = PlanningPolicy(costs, None, moves=data.moves, cell_pixels=1, endpoints=finder)
-    torch.manual_seed(0)
     module = NapModule(policy, optimization=Optimization(lr=0.02))
     quiet = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False}
     trainer = Trainer(max_steps=40, limit_val_batches=0, accelerator="cpu", **quiet)
