@@ -60,6 +60,9 @@ def with_preset(settings: Sequence[Setting]) -> Config:
     if name == "nap" and _wants_a_forecast(given, keys, is_own_world):
         name = "nap_forecast"
     layers = [Setting("experiment", name, name), *_built_in(PRESETS[name])]
+    if _wants_the_published_form(given, keys):
+        layers = [each for each in layers if each.key != "sprl.lam"]
+        layers += _built_in(_OVERLAYS / "published_sprl.yaml") if name == "sprl" else []
     if given.data.path is not None:
         layers += _built_in(_OVERLAYS / "demonstrations.yaml")
     if is_own_world and name == "nap" and "network.target" not in keys:
@@ -75,6 +78,11 @@ def _wants_a_forecast(given: Config, keys: set[str], is_own_world: bool) -> bool
     )
     has_time = given.nap.horizon is not None and given.data.frames == 2
     return is_free and has_time and (is_own_world or given.data.footage is not None)
+
+
+def _wants_the_published_form(given: Config, keys: set[str]) -> bool:
+    is_asked_for = "sprl.lam" in keys or given.sprl.bonus > 0 or given.sprl.budget is not None
+    return is_asked_for and given.sprl.lam is not None
 
 
 def _coherent(config: Config) -> Config:

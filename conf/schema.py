@@ -42,6 +42,7 @@ class Env:
     width: int = key(10, "columns of Jewel Hunt's grid", 2, MAX_SIDE)
     no_reward: float = key(0.0, "the reward that counts as none", -1e9, 1e9)
     success: str | None = later_key(None, "terminated or truncated, if that ending is a win")
+    pixels: bool = later_key(False, "observe what the environment renders, for ppo and sprl")
     render: bool = key(True, "draw episodes in the report, if the environment can")
 
 
@@ -121,6 +122,7 @@ class RNet:
     batches: int = key(4, "online batches after each rollout", 1, 10_000)
     batch_size: int = key(256, "triplets in an online batch", 1, 65_536)
     memory: int = key(50_000, "the latest triplets that are kept, in 1 GB at most", 1, 10**7)
+    convolutions: list[Any] = later_key([], "[channels, kernel, stride] of each, for pictures")
 
 
 @dataclass
@@ -146,14 +148,18 @@ class Ppo:
 
 @dataclass
 class Sprl:
-    """The k-shortest-path cost, with k from `rnet.k`."""
+    """The k-shortest-path cost, with k from `rnet.k`. It is scale-free if `lam` is null."""
 
-    lam: float = key(0.02, "the cost's weight", 0, 1e6)
+    lam: float | None = key(0.02, "the published form's weight; null is scale-free", 0, 1e6)
     tolerance: int = key(0, "the steps that a window may waste", 0, 1000)
     exact: bool = key(False, "use the environment's BFS distances in place of RNet")
     bonus: float = key(0.0, "pay lam * (bonus - cost); the authors' code uses 0.5", 0, 1)
     budget: float | None = key(None, "a mean cost per step, for dual ascent on lam", 0, 1)
     dual_lr: float = key(0.001, "the rate of that ascent, once a rollout", 0, 1e6)
+    beta: float = later_key(0.7, "scale-free: the cost's weight beside the advantage", 0, 100)
+    barrier: float = later_key(0.03, "scale-free: keeps every action possible", 0, 100)
+    fade: float = later_key(1.0, "scale-free: the share of both that success removes", 0, 1)
+    step_penalty: float = later_key(0.04, "scale-free: as a share of the largest reward", 0, 100)
 
 
 @dataclass

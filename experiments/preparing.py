@@ -63,9 +63,8 @@ def warn_of_lost_keys(recipe: Recipe, task: Task, given: Config) -> None:
     preset = [f"experiment={given.experiment}"] * (given.experiment in PRESETS)
     changed = differences(load_config(preset), given)
     read = ("",) if ":" in given.method else (*_READ_BY_ALL, *recipe.reads)
-    ignored = [
-        key for key in changed if not key.startswith(read) or key.startswith(task.ignored_keys)
-    ]
+    unread = (*task.ignored_keys, *recipe.ignored_keys(given))
+    ignored = [key for key in changed if not key.startswith(read) or key.startswith(unread)]
     ignored += [f"nap.{name}" for name in given.nap.loss.kwargs if f"nap.{name}" in changed]
     ignored += ["logger.kwargs"] * bool(given.logger.kwargs and given.logger.target is None)
     if ignored:

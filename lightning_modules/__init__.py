@@ -9,6 +9,7 @@ from wayfox.lightning_modules.nap import NapModule
 from wayfox.lightning_modules.optimization import Optimization
 from wayfox.lightning_modules.ppo import PpoModule, PpoSettings
 from wayfox.lightning_modules.rnet import RNetModule
+from wayfox.lightning_modules.scale_free import ScaleFree
 from wayfox.lightning_modules.shaping import Shaping
 from wayfox.lightning_modules.sprl import SprlModule
 
@@ -22,6 +23,7 @@ __all__ = [
     "PpoModule",
     "PpoSettings",
     "RNetModule",
+    "ScaleFree",
     "Shaping",
     "SprlModule",
     "Stages",

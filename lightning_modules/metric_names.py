@@ -25,7 +25,7 @@ def _share(meaning: str, better: int = 1, panel: str = "", headline: str = "") -
     return Metric(f"the share of {meaning}", better, ".1%", panel, headline)
 
 
-_VAL, _BATCHES, _EPISODES = "Validation", "Training batches", "Training episodes"
+_VAL, _BATCHES = "Validation", "Training batches"
 
 METRICS = {
     "success": _share("episodes won", 1, _VAL, "wins {value:.1%} of {levels:,} levels"),
@@ -33,7 +33,7 @@ METRICS = {
     "ended": _share("episodes that ended early, in a task that gave no sign of success", 0),
     "timeout": _share("episodes that reached the time limit", -1),
     "optimal": _share("episodes won in as few steps as the expert", 1, _VAL),
-    "reward": Metric("the mean of the task's own reward over an episode", 1),
+    "reward": Metric("the mean of the task's own reward over an episode", 1, panel="Reward"),
     "first_move": _share(
         "steps at which the policy's move is the expert's",
         panel=_VAL,
@@ -54,8 +54,8 @@ METRICS = {
     "levels": Metric("the number of levels or episodes", style=","),
     "demonstrations": Metric("the number of demonstrations", style=","),
     "triplets": Metric("the number of triplets", style=","),
-    "episode_success": _share("the rollout's finished episodes that were won", 1, _EPISODES),
-    "episode_reward": Metric("their mean reward", 1, panel=_EPISODES),
+    "episode_success": _share("the rollout's finished episodes that were won"),
+    "episode_reward": Metric("their mean reward", 1),
     "episode_length": Metric("their mean number of steps"),
     "loss": Metric("the batch's loss; for PPO, that of a rollout's last batch", -1, panel="Loss"),
     "solver_loss": Metric("`nap.loss` on the forecast's prices, unweighted", -1, panel="Solver"),
@@ -73,7 +73,8 @@ METRICS = {
     ),
     "explained_variance": Metric("the share of the returns' variance that the critic predicted", 1),
     "cost": Metric("the mean k-shortest-path cost of a step", -1, panel="Cost and RNet"),
-    "lam": Metric("the weight of that cost"),
+    "lam": Metric("the weight of that cost, in SPRL's published form"),
+    "beta": Metric("its weight in the scale-free form, after the fade"),
     "rnet_accuracy": _share("new pairs that RNet got right before training", 1, "Cost and RNet"),
 }
 """By name, without the split in front. A method of your own may add its metrics here."""

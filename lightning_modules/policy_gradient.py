@@ -35,15 +35,18 @@ def advantages(
     return estimates
 
 
-def clipped_loss(log_ratio: Tensor, advantage: Tensor, clip: float) -> Tensor:
+def clipped_loss(
+    log_ratio: Tensor, advantage: Tensor, clip: float, penalty: Tensor | float = 0.0
+) -> Tensor:
     """The negated clipped surrogate objective.
 
     Args:
         log_ratio: `[B]`, of each action's probability now to that when it was taken.
         advantage: `[B]`; it is standardised over the batch here.
         clip: how far from 1 the ratio may go and still gain.
+        penalty: `[B]`, subtracted from the standardised advantage.
     """
-    standardised = (advantage - advantage.mean()) / (advantage.std() + 1e-8)
+    standardised = (advantage - advantage.mean()) / (advantage.std() + 1e-8) - penalty
     ratio = log_ratio.exp()
     return -torch.minimum(
         ratio * standardised, ratio.clamp(1 - clip, 1 + clip) * standardised

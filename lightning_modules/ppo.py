@@ -1,4 +1,4 @@
-"""Proximal policy optimisation. With a `StreamingCost` in its shaping, it is SPRL."""
+"""Proximal policy optimisation. With a `StreamingCost`, it is SPRL."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -16,6 +16,7 @@ from wayfox.lightning_modules.method import Method
 from wayfox.lightning_modules.metrics import outcome_shares
 from wayfox.lightning_modules.optimization import Optimization, rate_factor
 from wayfox.lightning_modules.policy_gradient import advantages, clipped_loss, diagnostics
+from wayfox.lightning_modules.scale_free import Charged, ScaleFree
 from wayfox.lightning_modules.shaping import Shaping
 from wayfox.networks.actor_critic import ActorCritic
 from wayfox.networks.arguments import rebuildable
@@ -58,6 +59,7 @@ class PpoModule(Method):
         shaping: what the policy is paid; by default the task's reward.
         seed: with the rank and the step, seeds the environments and all draws.
         no_reward: the reward that counts as none.
+        scale_free: SPRL's default form. With it, `shaping` must have no cost of its own.
     """
 
     model: ActorCritic
@@ -71,14 +73,18 @@ class PpoModule(Method):
         shaping: Shaping | None = None,
         seed: int = 0,
         no_reward: float = 0.0,
+        scale_free: ScaleFree | None = None,
     ) -> None:
         super().__init__(Player(make_env, no_reward))
         self.automatic_optimization, shaping = False, shaping or Shaping()
         self.model, self.make_env = model, cast(Callable[..., Env], self.player.make_env)
         self.settings, self.optimization = settings, optimization
-        self.shaping, self.seed = shaping, seed
+        self.shaping, self.seed, self.scale_free = shaping, seed, scale_free
+        if scale_free and shaping.charger:
+            raise ValueError("give the cost to shaping or to scale_free, not to both")
+        cost = scale_free.cost if scale_free else shaping.charger
         # RNet is no submodule: it keeps its own gradients in step between the processes.
-        self.rnet = shaping.charger.rnet if shaping.charger else None
+        self.rnet = cost.rnet if cost else None
         if self.rnet is not None:
             self.rnet.attach(model.observation_space)
         self.tally = Tally()
@@ -114,34 +120,35 @@ class PpoModule(Method):
         """Collect a rollout, charge it, and improve the policy on it."""
         settings = self.settings
         rollout = cast(Collector, self.collector).collect(settings.rollout)
-        rewards, cost = self.shaping(rollout)
+        charged = self._charge(rollout)
 
         states = as_tensors(rollout.before.ravel(), self.device)
         actions = torch.from_numpy(rollout.actions).flatten(0, 1).to(self.device)
         with torch.no_grad():
             old_logs, _, old_values = self.model(states, actions)
-        advantage = self._advantages(rollout, rewards, old_values)
+        advantage = self._advantages(rollout, charged.rewards, old_values)
         returns = advantage + old_values
+        penalty = torch.from_numpy(charged.penalties.ravel()).to(advantage)
 
         batches = [
             torch.from_numpy(batch).to(self.device)
             for _ in range(settings.epochs)
-            for batch in np.array_split(self._rng.permutation(rewards.size), settings.minibatches)
+            for batch in np.array_split(self._rng.permutation(len(actions)), settings.minibatches)
         ]
-        log_ratios = []
+        log_ratios, forward = [], self.model.with_barrier if charged.barrier else self.model
         for batch in batches:
-            logs, entropy, values = self.model([part[batch] for part in states], actions[batch])
+            logs, entropy, values, *barrier = forward([s[batch] for s in states], actions[batch])
             log_ratios.append(logs - old_logs[batch])
-            policy_loss = clipped_loss(log_ratios[-1], advantage[batch], settings.clip)
+            loss = clipped_loss(log_ratios[-1], advantage[batch], settings.clip, penalty[batch])
             value_loss = functional.mse_loss(values, returns[batch])
-            loss = (
-                policy_loss + settings.value_weight * value_loss - settings.entropy * entropy.mean()
-            )
+            loss = loss + settings.value_weight * value_loss - settings.entropy * entropy.mean()
+            if barrier:
+                loss = loss + charged.barrier * barrier[0].mean()
             self._descend(loss, counted=batch is batches[-1])
         learning = {"loss": loss, "value_loss": value_loss, "entropy": entropy.mean()}
         last_pass = torch.cat(log_ratios[-settings.minibatches :])
         learning |= diagnostics(last_pass, settings.clip, old_values, returns)
-        self._note(rollout, cost, {name: value.item() for name, value in learning.items()})
+        self._note(rollout, charged.figures | {n: value.item() for n, value in learning.items()})
 
     def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
         """Clip the gradient, which by now is unscaled, and set the rate."""
@@ -165,20 +172,31 @@ class PpoModule(Method):
         verdicts[:] = without_guessed_crashes(verdicts)  # In place, for `outcomes`.
         return {**outcome_shares(verdicts), "reward": fmean(each.reward for each in verdicts)}
 
+    def on_validation_epoch_end(self) -> None:
+        """Also add the result to the tally."""
+        super().on_validation_epoch_end()
+        is_training = self.trainer.state.fn == "fit" and not self.trainer.sanity_checking
+        if is_training and ("val", Episode) in self.outcomes:
+            self.tally.add_validation(self.results["val"]["success"])
+
     def further_results(self) -> dict[str, Any]:
         """How training went."""
-        names = ("env_steps", "steps_to_90", "mean_success")
+        names = ("env_steps", "steps_to_90", "mean_success", "mean_val_success")
         return {name: getattr(self.tally, name) for name in names}
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        """Add the tally, λ and RNet."""
+        """Add the tally, λ, RNet and the reward's scale."""
         rnet = self.rnet.state_dict() if self.rnet else None
         checkpoint["rl"] = {"tally": self.tally.state_dict(), "lam": self.shaping.lam, "rnet": rnet}
+        if self.scale_free:
+            checkpoint["rl"]["largest_reward"] = self.scale_free.largest_reward
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         """The inverse of `on_save_checkpoint`."""
         self.tally.load_state_dict(checkpoint["rl"]["tally"])
         self.shaping.lam = checkpoint["rl"]["lam"]
+        if self.scale_free:
+            self.scale_free.largest_reward = checkpoint["rl"].get("largest_reward", 0.0)
         if self.rnet is not None:
             self.rnet.load_state_dict(checkpoint["rl"]["rnet"])
 
@@ -187,6 +205,13 @@ class PpoModule(Method):
         super().teardown(stage)
         if self.collector is not None:
             self.collector.envs.close()
+
+    def _charge(self, rollout: Rollout) -> Charged:
+        rewards, cost = self.shaping(rollout)
+        if self.scale_free:
+            return self.scale_free(rewards, rollout, self.settings.gamma, self.tally.recent_success)
+        figures = {} if cost is None else {"cost": cost, "lam": self.shaping.lam}
+        return Charged(rewards, np.zeros_like(rewards), 0.0, figures)
 
     def _advantages(self, rollout: Rollout, rewards: Any, flat_values: Tensor) -> Tensor:
         values = flat_values.cpu().numpy().reshape(rewards.shape)
@@ -214,15 +239,19 @@ class PpoModule(Method):
             self.trainer.strategy.optimizer_step(optimizer.optimizer, lambda: None)
         torch.clear_autocast_cache()  # It would keep the old weights for the next minibatch.
 
-    def _note(self, rollout: Rollout, cost: float | None, figures: dict[str, float]) -> None:
-        parts = self.gathered((rollout.episodes, cost or 0.0))
-        episodes = [episode for part, _ in parts for episode in part]
-        self.tally.add(episodes, self.settings.rollout, self.settings.envs * len(parts))
+    def _note(self, rollout: Rollout, figures: dict[str, float]) -> None:
+        form = self.scale_free
+        mine = (rollout.episodes, figures.get("cost"), form and form.largest_reward)
+        ended, costs, scales = zip(*self.gathered(mine), strict=True)
+        episodes = [episode for part in ended for episode in part]
+        self.tally.add(episodes, self.settings.rollout, self.settings.envs * len(ended))
+        if form:
+            form.largest_reward = max(scales)
         if episodes:
             for name in ("success", "reward", "length"):
                 figures[f"episode_{name}"] = fmean(getattr(each, name) for each in episodes)
-        if cost is not None:
-            figures |= {"cost": fmean(part for _, part in parts), "lam": self.shaping.lam}
+        if "cost" in figures:
+            figures["cost"] = fmean(costs)
             self.shaping.ascend(figures["cost"])
         if self.rnet is not None and self.rnet.accuracy is not None:
             figures["rnet_accuracy"] = self.rnet.accuracy

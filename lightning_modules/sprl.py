@@ -4,17 +4,21 @@ from collections.abc import Callable
 
 from wayfox.lightning_modules.optimization import Optimization
 from wayfox.lightning_modules.ppo import DEFAULT_OPTIMIZATION, PpoModule, PpoSettings
+from wayfox.lightning_modules.scale_free import ScaleFree
 from wayfox.lightning_modules.shaping import Shaping
 from wayfox.networks.actor_critic import ActorCritic
 from wayfox.reachability import OnlineRNet, StreamingCost
 from wayfox.rollouts.episodes import Env
 
 _DEFAULT_SETTINGS = PpoSettings(epochs=4, entropy=0.03, gae_lambda=0.9)
-_DEFAULT_LAM = 0.04
+_DEFAULT_TOLERANCE = 1
 
 
 class SprlModule(PpoModule):
-    """A `PpoModule` whose defaults are those of `experiment=sprl`, with an RNet that it trains."""
+    """A `PpoModule` whose defaults are those of `experiment=sprl`, with an RNet that it trains.
+
+    With neither `shaping` nor `scale_free`, it takes the scale-free form with its defaults.
+    """
 
     def __init__(
         self,
@@ -25,8 +29,11 @@ class SprlModule(PpoModule):
         shaping: Shaping | None = None,
         seed: int = 0,
         no_reward: float = 0.0,
+        scale_free: ScaleFree | None = None,
     ) -> None:
-        if shaping is None:
+        if shaping is None and scale_free is None:
             rnet = OnlineRNet(seed=seed, every=settings.envs * settings.rollout)
-            shaping = Shaping(StreamingCost(rnet, no_reward=no_reward), _DEFAULT_LAM)
-        super().__init__(model, make_env, settings, optimization, shaping, seed, no_reward)
+            scale_free = ScaleFree(StreamingCost.scale_free(rnet, _DEFAULT_TOLERANCE, no_reward))
+        super().__init__(
+            model, make_env, settings, optimization, shaping, seed, no_reward, scale_free
+        )

@@ -50,15 +50,22 @@ class ActorCritic(nn.Module):
 
     def forward(self, parts: Sequence[Tensor], actions: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """`[B]` log-probabilities of `actions`, `[B]` entropies and `[B]` values."""
+        return self.with_barrier(parts, actions)[:3]
+
+    def with_barrier(
+        self, parts: Sequence[Tensor], actions: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """Also `[B]` negated means of all discrete choices' log-probabilities; 0 for a `Box`."""
         features = self.encoder(parts)
         outputs, values = self.actor(features).float(), self.critic(features).float()[:, 0]
         if self.log_std is None:
             logs = torch.cat([each.log_softmax(1) for each in outputs.split(self.choices, 1)], 1)
             firsts = actions.new_tensor([0, *self.choices[:-1]]).cumsum(0)
             taken = logs.gather(1, actions.reshape(len(actions), -1) + firsts)
-            return taken.sum(dim=1), -(logs.exp() * logs).sum(dim=1), values
+            return taken.sum(dim=1), -(logs.exp() * logs).sum(dim=1), values, -logs.mean(dim=1)
         normal = torch.distributions.Normal(outputs, self.log_std.exp(), validate_args=False)
-        return normal.log_prob(actions).sum(dim=1), normal.entropy().sum(dim=1), values
+        logs, entropies = normal.log_prob(actions).sum(dim=1), normal.entropy().sum(dim=1)
+        return logs, entropies, values, torch.zeros_like(values)
 
     @torch.no_grad()
     def sample(self, states: States, rng: np.random.Generator) -> NDArray[Any]:
@@ -91,9 +98,10 @@ class ActorCritic(nn.Module):
         return shaped.astype(space.dtype)
 
     def _highest(self, scores: NDArray[Any]) -> NDArray[Any]:
+        if isinstance(self.space, spaces.Discrete):
+            return scores.argmax(axis=1)  # type: ignore[no-any-return]
         parts = np.split(scores, np.cumsum(self.choices[:-1], dtype=int), axis=1)
-        indices = np.stack([part.argmax(axis=1) for part in parts], axis=1)
-        return indices[:, 0] if isinstance(self.space, spaces.Discrete) else indices
+        return np.stack([part.argmax(axis=1) for part in parts], axis=1)
 
 
 def _choices(space: Any) -> list[int]:

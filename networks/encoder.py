@@ -12,8 +12,9 @@ from torch import Tensor, nn
 from wayfox.networks.arguments import rebuildable
 from wayfox.networks.observations import Layout, as_tensors, some_member
 
-_SMALLEST_PICTURE = 36
-"""The convolutions need this many pixels a side. Smaller pictures are read as vectors."""
+Convolutions = Sequence[Sequence[int]]
+
+_ATARI = ((32, 8, 4), (64, 4, 2), (64, 3, 1))
 
 
 @rebuildable
@@ -23,18 +24,39 @@ class Encoder(nn.Module):
     Args:
         space: the observation space.
         picture_features: the features that each picture gives.
+        convolutions: the channels, kernel and stride of each; by default the three that are usual
+            for Atari. A picture that is too small for them, under 36 pixels a side for those, is
+            read as a vector.
     """
 
-    def __init__(self, space: Space[Any], picture_features: int = 256) -> None:
+    def __init__(
+        self, space: Space[Any], picture_features: int = 256, convolutions: Convolutions = ()
+    ) -> None:
         super().__init__()
         if picture_features < 1:
             raise ValueError("picture_features must be positive")
-        self.parts = nn.ModuleList(_encoder(each, picture_features) for each in Layout(space).parts)
+        shape = (picture_features, checked_convolutions(convolutions) or _ATARI)
+        self.parts = nn.ModuleList(_encoder(each, *shape) for each in Layout(space).parts)
 
     def forward(self, parts: Sequence[Tensor]) -> Tensor:
         """A `[B, ...]` tensor for each of the space's arrays to `[B, F]` features."""
         features = [encode(part) for encode, part in zip(self.parts, parts, strict=True)]
         return features[0] if len(features) == 1 else torch.cat(features, dim=1)
+
+
+def checked_convolutions(given: Any) -> Convolutions:
+    """`given` as tuples, unless it is not a list of channels, kernel and stride."""
+
+    def is_layer(each: Any) -> bool:
+        is_triple = isinstance(each, list | tuple) and list(map(type, each)) == [int] * 3
+        return is_triple and min(each) > 0
+
+    if not isinstance(given, list | tuple) or not all(map(is_layer, given)):
+        raise ValueError(
+            "convolutions must list [channels, kernel, stride] for each layer, as positive whole"
+            f" numbers, such as [[16, 8, 4], [32, 4, 2]]; got {given!r}"
+        )
+    return tuple(map(tuple, given))
 
 
 @torch.no_grad()
@@ -56,7 +78,7 @@ def orthogonal(layer: nn.Linear | nn.Conv2d, gain: float = math.sqrt(2)) -> nn.M
     return layer
 
 
-def _encoder(space: Any, picture_features: int) -> nn.Module:
+def _encoder(space: Any, picture_features: int, convolutions: Convolutions) -> nn.Module:
     if isinstance(space, spaces.Discrete):
         return _OneHot(np.array([space.n]), np.array([space.start]))
     if isinstance(space, spaces.MultiDiscrete):
@@ -64,9 +86,12 @@ def _encoder(space: Any, picture_features: int) -> nn.Module:
     if space.dtype == np.uint8 and len(space.shape) > 1:
         channels_last = len(space.shape) > 2 and space.shape[-1] < space.shape[-3]
         sides = space.shape[-3:-1] if channels_last else space.shape[-2:]
-        if min(sides) >= _SMALLEST_PICTURE:
+        smallest = 1
+        for _, kernel, stride in reversed(convolutions):
+            smallest = (smallest - 1) * stride + kernel
+        if min(sides) >= smallest:
             channels = math.prod(space.shape) // math.prod(sides)
-            return _Picture(channels, sides, channels_last, picture_features)
+            return _Picture(channels, sides, channels_last, picture_features, convolutions)
     return _Vector()
 
 
@@ -92,16 +117,20 @@ class _Vector(nn.Module):
 
 
 class _Picture(nn.Module):
-    """The three convolutions that are usual for Atari."""
-
     def __init__(
-        self, channels: int, sides: tuple[int, int], channels_last: bool, features: int
+        self,
+        channels: int,
+        sides: tuple[int, int],
+        channels_last: bool,
+        features: int,
+        convolutions: Convolutions,
     ) -> None:
         super().__init__()
         self.shape, self.channels_last = (channels, *sides), channels_last
         self.layers = nn.Sequential()
-        for shape in ((channels, 32, 8, 4), (32, 64, 4, 2), (64, 64, 3, 1)):
-            self.layers += nn.Sequential(orthogonal(nn.Conv2d(*shape)), nn.ReLU())
+        for width, kernel, stride in convolutions:
+            layer, channels = nn.Conv2d(channels, width, kernel, stride), width
+            self.layers += nn.Sequential(orthogonal(layer), nn.ReLU(inplace=True))
         size = self.layers(torch.zeros(1, *self.shape)).numel()
         self.layers += nn.Sequential(nn.Flatten(), orthogonal(nn.Linear(size, features)), nn.ReLU())
 
@@ -109,5 +138,6 @@ class _Picture(nn.Module):
         planes = (pictures.movedim(-1, -3) if self.channels_last else pictures).reshape(
             -1, *self.shape
         )
-        features: Tensor = self.layers(planes.contiguous(memory_format=torch.channels_last) / 255)
+        planes = planes.to(torch.get_default_dtype(), memory_format=torch.channels_last, copy=True)
+        features: Tensor = self.layers(planes.div_(255))
         return features

@@ -52,7 +52,12 @@ class Layout:
 
     def pack_each(self, observations: Sequence[Any]) -> States:
         """One record for each of several single observations."""
-        return np.concatenate([self.pack(each) for each in observations])
+        states = np.empty(len(observations), self.dtype)
+        for name, path in zip(self._names, self._paths, strict=True):
+            column = states[name]
+            for row, each in enumerate(observations):
+                column[row] = reduce(getitem, path, each)
+        return states
 
 
 def as_tensors(states: States, device: torch.device) -> list[Tensor]:

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from torch import Tensor, distributed
 
 from wayfox.networks.arguments import rebuildable
+from wayfox.networks.encoder import Convolutions, checked_convolutions
 from wayfox.networks.observations import Layout, States, as_tensors
 from wayfox.networks.rnet import SiameseRNet
 from wayfox.reachability import triplets
@@ -24,6 +25,7 @@ from wayfox.reachability import triplets
 FORMAT = 1
 
 _LARGEST_BATCH, _MEMORY_BYTES = 2048, 10**9
+_NOT_COUNTS = ("smoothing", "lr", "convolutions")
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ class RNetSettings:
         batches: the batches in a round.
         batch_size: the triplets in a batch.
         memory: how many of the latest triplets are kept, in 1 GB at most.
+        convolutions: for pictures, as in `Encoder`.
     """
 
     k: int = 3
@@ -52,11 +55,13 @@ class RNetSettings:
     batches: int = 4
     batch_size: int = 256
     memory: int = 50_000
+    convolutions: Convolutions = ()
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "convolutions", checked_convolutions(self.convolutions))
         for name, value in asdict(self).items():
             least = 2 if name == "k" else 1
-            if name not in ("smoothing", "lr") and (type(value) is not int or value < least):
+            if name not in _NOT_COUNTS and (type(value) is not int or value < least):
                 raise ValueError(f"{name} must be a whole number from {least}, got {value!r}")
         if not (0 <= self.smoothing < 0.5 and 0 < self.lr < math.inf):
             raise ValueError("smoothing must be from 0 to below 0.5, and lr positive")
@@ -107,7 +112,8 @@ class OnlineRNet:
             return
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(self.seed)
-            self.network = SiameseRNet(space).to(self.device)
+            self.network = SiameseRNet(space, convolutions=self.settings.convolutions)
+        self.network.to(self.device)
         self.optimizer = torch.optim.Adam(self.network.parameters(), self.settings.lr, fused=True)
         fitting = max(1, _MEMORY_BYTES // (3 * layout.dtype.itemsize))
         self._memory = np.zeros((min(self.settings.memory, fitting), 3), layout.dtype)

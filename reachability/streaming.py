@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,10 +16,8 @@ from wayfox.reachability.online import OnlineRNet
 Distance = Callable[[Any, Any, int], int]
 """The fewest steps from one observation to another, or more than the limit that it is given."""
 
-_LONGEST_STRETCH = 512
-"""A longer episode goes to RNet in stretches, so that it need neither be held nor be waited for."""
-
-_STEPS_BEFORE_WARNING = 2000
+_FIRST_STEPS = 2000
+"""The steps after which the rewards are checked for a constant one."""
 
 
 @rebuildable
@@ -44,6 +42,10 @@ class StreamingCost:
         reachability: learned or exact. Several costs may share one.
         tolerance: Δt, the steps that a window may waste.
         no_reward: the reward that counts as none. Steps near any other are not charged.
+        stretch: a longer episode goes to RNet in stretches of about this many steps, so that it
+            need neither be held nor be waited for.
+        finds_no_reward: if most of the first steps have one negative reward, which would leave
+            almost no step charged, take that as `no_reward`.
     """
 
     def __init__(
@@ -51,13 +53,29 @@ class StreamingCost:
         reachability: OnlineRNet | ExactReachability,
         tolerance: int = 0,
         no_reward: float = 0.0,
+        stretch: int = 512,
+        finds_no_reward: bool = False,
     ) -> None:
+        self.stretch, self.finds_no_reward = stretch, finds_no_reward
         self.reachability, self.tolerance, self.no_reward = reachability, tolerance, no_reward
         self.rnet = reachability if isinstance(reachability, OnlineRNet) else None
         self.k = reachability.settings.k if isinstance(reachability, OnlineRNet) else reachability.k
         self._past: Past | None = None
         self._open: dict[int, list[States]] = {}
         self._first_rewards: list[float] | None = []
+
+    @classmethod
+    def scale_free(
+        cls, reachability: OnlineRNet | ExactReachability, tolerance: int, no_reward: float = 0.0
+    ) -> Self:
+        """The cost for the forms that need no tuning.
+
+        Its stretches are a few times as long as a triplet, so RNet learns from the first rollouts,
+        and from negatives that are not far beyond the cost's window.
+        """
+        cost = cls(reachability, tolerance, no_reward)
+        shortest = cost.k + cost.rnet.settings.negative_bias if cost.rnet else 1
+        return cls(reachability, tolerance, no_reward, 4 * shortest, finds_no_reward=not no_reward)
 
     def __call__(
         self, before: States, after: States, rewards: NDArray[Any], ended: NDArray[np.bool_]
@@ -67,7 +85,7 @@ class StreamingCost:
         costs, self._past = shortest_path_cost(
             self.reachability, before, after, rewarded, ended, self.k, self.tolerance, self._past
         )
-        self._warn_if_always_cut(rewards)
+        self._check_first_rewards(rewards)
         if self.rnet is not None:
             self._hand_over(self.rnet, before, after, ended)
             self.rnet.advance(rewards.size)
@@ -94,24 +112,27 @@ class StreamingCost:
             if first < len(ended):
                 pieces = self._open.setdefault(env, [])
                 pieces.append(before[first:, env].copy())
-                if len(pieces) * len(ended) >= _LONGEST_STRETCH + len(ended):
+                if len(pieces) * len(ended) >= self.stretch + len(ended):
                     rnet.remember(_joined([*self._open.pop(env), after[-1:, env]]))
 
-    def _warn_if_always_cut(self, rewards: NDArray[Any]) -> None:
+    def _check_first_rewards(self, rewards: NDArray[Any]) -> None:
         if self._first_rewards is None:
             return
         self._first_rewards += rewards.ravel().tolist()
-        if len(self._first_rewards) >= _STEPS_BEFORE_WARNING:
-            seen, self._first_rewards = np.array(self._first_rewards), None
-            share = is_reward(seen, self.no_reward).mean()
-            if (1 - share) ** (self.k + self.tolerance) < 0.05:
-                values, counts = np.unique(seen, return_counts=True)
-                warnings.warn(
-                    f"{share:.0%} of the steps are rewarded. SPRL ignores steps near a reward, so"
-                    " almost no step is charged. If the commonest reward,"
-                    f" {values[counts.argmax()]:g}, means none, set no_reward to it",
-                    stacklevel=1,
-                )
+        if len(self._first_rewards) < _FIRST_STEPS:
+            return
+        seen, self._first_rewards = np.array(self._first_rewards), None
+        values, counts = np.unique(seen, return_counts=True)
+        commonest, share = float(values[counts.argmax()]), is_reward(seen, self.no_reward).mean()
+        if self.finds_no_reward and commonest < 0 and 2 * counts.max() > len(seen):
+            self.no_reward = commonest
+        elif (1 - share) ** (self.k + self.tolerance) < 0.05:
+            warnings.warn(
+                f"{share:.0%} of the steps are rewarded. SPRL ignores steps near a reward, so"
+                f" almost no step is charged. If the commonest reward, {commonest:g}, means none,"
+                " set no_reward to it",
+                stacklevel=1,
+            )
 
 
 def _joined(pieces: list[States]) -> States:

@@ -48,6 +48,21 @@ class WinsOn:
         return _Success(self.make_env(**further), self.ending == "terminated")
 
 
+@rebuildable
+class Rendered:
+    """Makes environments whose observation is the picture that they render."""
+
+    def __init__(self, make_env: Callable[..., Env]) -> None:
+        self.make_env = make_env
+
+    def __call__(self, **further: Any) -> Env:
+        """A new environment."""
+        env = self.make_env(**{**further, "render_mode": "rgb_array"})
+        if "rgb_array" not in env.metadata.get("render_modes", ()):
+            raise EnvError("it has no render mode rgb_array, so it has no pictures to observe")
+        return gym.wrappers.AddRenderObservation(env)
+
+
 class _Success(gym.Wrapper[Any, Any, Any, Any]):
     def __init__(self, env: Env, by_terminating: bool) -> None:
         super().__init__(env)
@@ -94,14 +109,23 @@ class Checked(gym.Wrapper[Any, Any, Any, Any]):
 
     def _observation(self, given: Any) -> Any:
         """A copy, since an environment may return one array and change it in place."""
+        if isinstance(given, np.ndarray) and given.dtype.kind != "f":
+            return given.copy()
         if not all(np.isfinite(part).all() for part in _floats(given)):
             raise self._error("the observation holds NaN or infinity")
-        return given.copy() if isinstance(given, np.ndarray) else deepcopy(given)
+        return _copy(given)
 
     def _error(self, cause: str) -> EnvError:
         spec = self.unwrapped.spec
         name = spec.id if spec else type(self.unwrapped).__name__
         return EnvError(f"the environment {name}, at step {self._step} of an episode: {cause}")
+
+
+def _copy(value: Any) -> Any:
+    """`deepcopy`, which is slow for the usual dicts of arrays, numbers and text."""
+    if type(value) is dict:
+        return {name: _copy(part) for name, part in value.items()}
+    return value.copy() if isinstance(value, np.ndarray) else deepcopy(value)
 
 
 def _floats(value: Any) -> Iterator[Any]:

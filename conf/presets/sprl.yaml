@@ -11,10 +11,11 @@ ppo: # the cost is a dense signal, so it does best with more entropy than plain 
   entropy: 0.03
   gae_lambda: 0.9
 sprl:
-  lam: 0.04
+  lam: null # the scale-free form; a number asks for the published one
+  tolerance: 1
 optimizer:
   lr: 0.008
 trainer:
   max_steps: 391 # rollouts of 64 x 32 steps, 800,768 in all
-  val_check_interval: 100
+  val_check_interval: 20
   log_every_n_steps: 1

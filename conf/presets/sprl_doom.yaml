@@ -22,6 +22,7 @@ ppo:
   clip: 0.1
   hidden: 256
 sprl:
+  lam: null
   tolerance: 1
 optimizer:
   lr: 0.00025

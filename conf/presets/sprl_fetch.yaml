@@ -22,6 +22,7 @@ ppo:
   entropy: 0
   hidden: 256
 sprl:
+  lam: null
   tolerance: 1
 optimizer:
   lr: 0.0003

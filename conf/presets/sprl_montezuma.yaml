@@ -22,6 +22,7 @@ ppo:
   hidden: 256
   reward_clip: 1
 sprl:
+  lam: null
   tolerance: 1
 optimizer:
   lr: 0.00025

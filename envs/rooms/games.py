@@ -33,6 +33,7 @@ class _Symbolic(MiniGridEnv):
 
     own_actions: tuple[Actions, ...]
     rules: FourRoomsRules | KeyDoorRules
+    _scene: tuple[int, ...] = ()
 
     def step(self, action: Any) -> Any:
         """Take one of `own_actions`, by its index."""
@@ -48,7 +49,14 @@ class _Symbolic(MiniGridEnv):
 
     def get_full_render(self, highlight: bool, tile_size: int) -> Any:
         """The whole grid. The agent sees all of it, so no field of view is marked."""
-        return self.grid.render(tile_size, self.agent_pos, self.agent_dir)
+        scene = (tile_size, *self.gen_obs()[2:])  # All but the agent, which is drawn on top.
+        if scene != self._scene:
+            tiles = np.array([Grid.render_tile(c, None, False, tile_size) for c in self.grid.grid])
+            shaped = tiles.astype(np.uint8).reshape(self.height, self.width, *tiles.shape[1:])
+            self._scene, self._drawn = scene, shaped.swapaxes(1, 2).copy()
+        (x, y), picture = self.agent_pos, self._drawn.copy()
+        picture[y, :, x] = Grid.render_tile(self.grid.get(x, y), self.agent_dir, False, tile_size)
+        return picture.reshape(self.height * tile_size, -1, 3)
 
     def distance(self, first: Sequence[int], second: Sequence[int], limit: int) -> int:
         """The fewest steps from one observation to another, or `limit + 1` if it takes more."""

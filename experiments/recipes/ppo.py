@@ -14,11 +14,12 @@ from wayfox.experiments.reports.page import Section
 from wayfox.experiments.runs.checkpoints import Saved
 from wayfox.experiments.tasks import Task, task_of
 from wayfox.experiments.tasks.environment import Probed, probe
-from wayfox.lightning_modules import PpoModule
+from wayfox.lightning_modules import PpoModule, ScaleFree
 from wayfox.lightning_modules.method import Method
 from wayfox.lightning_modules.ppo import PpoSettings
 from wayfox.lightning_modules.shaping import Shaping
 from wayfox.networks.actor_critic import ActorCritic
+from wayfox.reachability.online import RNetSettings
 from wayfox.reachability.streaming import StreamingCost
 
 _REFUSED = {
@@ -62,24 +63,32 @@ class Ppo(Recipe):
         make_env = task.training_env() if trains else task.make_env
         config, env = task.config, probe(Task(task.config, make_env))
         ppo, sprl, model = config.ppo, config.sprl, self._actor_critic(config, env)
+        scale_free = self.scale_free(config, env)
         shaping = Shaping(
-            self.cost(config, env),
-            *(sprl.lam, sprl.bonus, sprl.budget, sprl.dual_lr),
+            None if scale_free else self.cost(config, env),
+            *(sprl.lam or 0.0, sprl.bonus, sprl.budget, sprl.dual_lr),
             *(ppo.step_penalty, ppo.count_bonus, ppo.reward_clip),
         )
         settings = PpoSettings(**{f.name: getattr(ppo, f.name) for f in fields(PpoSettings)})
         learning = (settings, self.optimization(config), shaping, config.seed)
-        return self.module_class(model, make_env, *learning, config.env.no_reward)
+        return self.module_class(model, make_env, *learning, config.env.no_reward, scale_free)
 
     def cost(self, config: Config, env: Probed) -> StreamingCost | None:
         """What is charged for detours."""
         return None
 
+    def scale_free(self, config: Config, env: Probed) -> ScaleFree | None:
+        """SPRL's scale-free form, if the cost takes that."""
+        return None
+
     def start_from(self, saved: Saved, module: Method) -> None:
-        """Also take RNet's weights, if both runs have one with the same k."""
+        """Also take RNet's weights, if both runs have one with the same k and convolutions."""
         super().start_from(saved, module)
         rnet, stored = cast(PpoModule, module).rnet, saved.content.get("rl", {}).get("rnet")
-        if rnet is not None and stored and stored["settings"]["k"] == rnet.settings.k:
+        if rnet is None or not stored:
+            return
+        theirs = RNetSettings(**stored["settings"])
+        if (theirs.k, theirs.convolutions) == (rnet.settings.k, rnet.settings.convolutions):
             rnet.load_state_dict({**stored, "optimizer": rnet.optimizer.state_dict()})
 
     def rehearse(self, config: Config, module: Method, data: TaskData) -> None:

@@ -39,6 +39,10 @@ class Recipe:
         if config.data.path or config.data.grid or config.data.footage:
             raise ConfigError(f"data.path is for NAP and the baseline, not for {config.method}")
 
+    def ignored_keys(self, config: Config) -> tuple[str, ...]:
+        """The beginnings of the keys in `reads` that have no effect with this config."""
+        return ()
+
     def data(self, task: Task, trains: bool) -> TaskData:
         """The DataModule. Unless it `trains`, only its test set is used."""
         raise NotImplementedError

@@ -7,11 +7,13 @@ from wayfox.conf import Config, ConfigError
 from wayfox.experiments.recipes.ppo import Ppo
 from wayfox.experiments.tasks import Task
 from wayfox.experiments.tasks.environment import Probed, probe
-from wayfox.lightning_modules import PpoModule, SprlModule
+from wayfox.lightning_modules import PpoModule, ScaleFree, SprlModule
 from wayfox.lightning_modules.method import Method
 from wayfox.reachability import OnlineRNet
 from wayfox.reachability.scoring import score_against_distances
 from wayfox.reachability.streaming import ExactReachability, StreamingCost
+
+_SCALE_FREE_KEYS = ("sprl.beta", "sprl.barrier", "sprl.fade", "sprl.step_penalty")
 
 
 class Sprl(Ppo):
@@ -21,26 +23,44 @@ class Sprl(Ppo):
     module_class = SprlModule
 
     def check(self, config: Config) -> None:
-        """Also refuse a k that leaves RNet nothing to learn."""
+        """Also refuse a k that leaves RNet nothing to learn, and a mix of the two forms."""
         super().check(config)
+        if config.sprl.lam is None and (config.sprl.bonus or config.sprl.budget is not None):
+            raise ConfigError("sprl.bonus and sprl.budget need the published form: give sprl.lam")
         if not config.sprl.exact and config.rnet.k < 2:
             raise ConfigError(
                 "rnet.k must be at least 2: RNet learns from gaps of 1 to k - 1 steps"
             )
 
+    def ignored_keys(self, config: Config) -> tuple[str, ...]:
+        """Those of the form that is not in use."""
+        return ("sprl.dual_lr",) if config.sprl.lam is None else _SCALE_FREE_KEYS
+
+    def scale_free(self, config: Config, env: Probed) -> ScaleFree | None:
+        """Unless `sprl.lam` asks for the published form."""
+        sprl = config.sprl
+        if sprl.lam is not None:
+            return None
+        cost = self.cost(config, env) if sprl.beta else None
+        return ScaleFree(cost, sprl.beta, sprl.barrier, sprl.fade, sprl.step_penalty)
+
     def cost(self, config: Config, env: Probed) -> StreamingCost:
         """The k-shortest-path cost."""
         window = (config.sprl.tolerance, config.env.no_reward)
+        make = StreamingCost.scale_free if config.sprl.lam is None else StreamingCost
         if not config.sprl.exact:
             every = config.ppo.envs * config.ppo.rollout
-            rnet = OnlineRNet(seed=config.seed, every=every, **vars(config.rnet))
-            return StreamingCost(rnet, *window)
+            try:
+                rnet = OnlineRNet(seed=config.seed, every=every, **vars(config.rnet))
+            except ValueError as error:
+                raise ConfigError(f"rnet.{error}") from None
+            return make(rnet, *window)
         if env.distance is None or env.observation_space.shape is None:
             raise ConfigError(
                 "sprl.exact needs an environment that observes one array and has a distance method,"
                 f" such as wayfox/FourRooms-11x11-v0; env.id={config.env.id} does not"
             )
-        return StreamingCost(ExactReachability(env.distance, config.rnet.k), *window)
+        return make(ExactReachability(env.distance, config.rnet.k), *window)
 
     def further_results(self, task: Task, module: Method) -> dict[str, Any]:
         """Also how the final RNet compares with exact distances, if the environment has them."""

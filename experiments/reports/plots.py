@@ -18,7 +18,7 @@ def learning_curves(rows: Sequence[Mapping[str, float]]) -> bytes | None:
     """A panel for each group of metrics that the log's rows have figures for; None if none."""
     logged, groups = {name for row in rows for name in row}, dict[str, list[str]]()
     for name, each in METRICS.items():
-        name = f"{'val' if each.panel == 'Validation' else 'train'}/{name}"
+        name = f"{'val' if each.panel in ('Validation', 'Reward') else 'train'}/{name}"
         if each.panel and name in logged:
             groups.setdefault(each.panel, []).append(name)
     if not groups:

@@ -80,10 +80,9 @@ def notes(results: Mapping[str, Any]) -> list[str]:
         return list(results.get("warnings", []))
     steps = results["steps_to_90"]
     reached = "never reached 90% success" if steps is None else f"reached 90% success at {steps:,}"
-    lines = [
-        f"Training took {results['env_steps']:,} environment steps and {reached};"
-        f" its mean success was {results['mean_success']:.1%}."
-    ]
+    lines = [f"Training took {results['env_steps']:,} environment steps and {reached}."]
+    if (mean := results.get("mean_val_success")) is not None:
+        lines.append(f"Its mean success in the validation episodes was {mean:.1%}.")
     if auroc := results.get("rnet", {}).get("auroc"):
         lines.append(f"RNet's AUROC against exact distances is {auroc:.3f}.")
     return lines

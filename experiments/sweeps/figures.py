@@ -15,7 +15,7 @@ from wayfox.experiments.runs.metrics_log import read_rows
 _MOST_LINES = 4
 """With more series than this, lines would hide each other, so each series gets a row of dots."""
 
-_MOST_PANELS, _CURVE_POINTS = 8, 40
+_MOST_PANELS = 8
 
 
 @dataclass
@@ -54,33 +54,37 @@ def sweep_figure(groups: list[Group], x_label: str, measure: str) -> Figure:
 
 
 def _curves(groups: list[Group]) -> Figure:
+    """From the validations: among training episodes, the short and successful ones end first."""
     xs, series = _x_values(groups), _series(groups)
     figure = Figure(figsize=(max(7, 3 * len(xs)), 5.4), layout="constrained")
     panels = figure.subplots(2, len(xs), squeeze=False, sharex="col")
     for group in groups:
-        logs, column = [read_rows(folder) for folder in group.results], panels[:, xs.index(group.x)]
-        last = min(each["env_steps"] for each in group.results.values())
-        edges = np.linspace(0, last, _CURVE_POINTS + 1)
+        logs = [(read_rows(folder), found["env_steps"]) for folder, found in group.results.items()]
+        column, colour = panels[:, xs.index(group.x)], f"C{series.index(group.series)}"
         for axes, name in zip(column, ("reward", "success"), strict=True):
-            seeds = np.ma.stack([_binned(rows, f"train/episode_{name}", edges) for rows in logs])
-            mean, error = seeds.mean(0), seeds.std(0, ddof=1) / np.sqrt(seeds.count(0).clip(1))
-            steps, colour = edges[1:] / 1000, f"C{series.index(group.series)}"
-            seen = ~np.ma.getmaskarray(mean)
-            axes.plot(steps[seen], mean[seen], color=colour, linewidth=1.4)
-            axes.fill_between(steps, mean - error, mean + error, color=colour, alpha=0.2, lw=0)
-            axes.set_ylabel(f"episode {name}" if group.x == xs[0] else "")
+            seeds = [validation_curve(rows, env_steps, name) for rows, env_steps in logs]
+            steps = sorted(set.intersection(*map(set, seeds)))
+            values = np.array([[each[step] for step in steps] for each in seeds])
+            mean, thousands = values.mean(0), np.divide(steps, 1000)
+            error = values.std(0, ddof=1) / np.sqrt(len(seeds)) if len(seeds) > 1 else 0
+            axes.plot(thousands, mean, ".-", color=colour, linewidth=1.4, markersize=3)
+            axes.fill_between(thousands, mean - error, mean + error, color=colour, alpha=0.2, lw=0)
+            axes.set_ylabel(name if group.x == xs[0] else "")
             _tidy(axes)
         column[0].set_title(_plain(group.x), fontsize=10)
         column[1].set(xlabel="thousands of environment steps", ylim=(-0.03, 1.03))
-    _finish(figure, series, "training episodes; lines: mean over seeds; bands: one standard error")
+    note = "fixed validation episodes; lines: mean over seeds; bands: one standard error"
+    _finish(figure, series, note)
     return figure
 
 
-def _binned(rows: list[dict[str, float]], name: str, edges: Any) -> Any:
-    """The mean of a logged figure between each two edges, masked where there is none."""
-    steps, values = np.reshape([(r["env_steps"], r[name]) for r in rows if name in r], (-1, 2)).T
-    counts = np.ma.masked_equal(np.histogram(steps, edges)[0], 0)
-    return np.histogram(steps, edges, weights=values)[0] / counts
+def validation_curve(rows: list[dict[str, float]], env_steps: int, name: str) -> dict[int, float]:
+    """A validation figure by environment steps, from the log of a run that took `env_steps`."""
+    validations = {row["step"]: row[f"val/{name}"] for row in rows if f"val/{name}" in row}
+    logged = {row["step"]: row["env_steps"] for row in rows if "env_steps" in row}
+    known = {-1: 0, max([0, *validations, *logged]): env_steps} | logged
+    steps = np.interp(list(validations), *zip(*sorted(known.items()), strict=True))
+    return dict(zip(steps.round().astype(int).tolist(), validations.values(), strict=True))
 
 
 def _draw_lines(axes: Axes, groups: list[Group], name: str) -> None:

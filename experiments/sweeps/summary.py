@@ -16,12 +16,19 @@ CSV, TABLE, FIGURE = "summary.csv", "summary.md", "summary.png"
 
 _FURTHER = {
     "test optimal, %": "test.optimal",
-    "mean success over training, %": "mean_success",
+    "mean validation success over training, %": "mean_val_success",
     "RNet's AUROC, %": "rnet.auroc",
 }
 """The table has each of these columns if a finished cell has its figure."""
 
-_FOR_RL = ("env_steps", "steps_to_90", "mean_success", "rnet.auroc", "rnet.window_auroc")
+_FOR_RL = (
+    "env_steps",
+    "steps_to_90",
+    "mean_success",
+    "rnet.auroc",
+    "rnet.window_auroc",
+    "mean_val_success",
+)
 
 
 def write_summary(sweep: Sweep, results: Sequence[dict[str, Any] | None]) -> str:

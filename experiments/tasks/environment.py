@@ -19,7 +19,7 @@ from wayfox.networks.frames import as_frames
 from wayfox.networks.observations import some_member
 from wayfox.reachability.streaming import Distance
 from wayfox.rollouts.episodes import TRAINING_SEEDS, Start
-from wayfox.rollouts.making import Checked, EnvMaker, WinsOn
+from wayfox.rollouts.making import Checked, EnvMaker, Rendered, WinsOn
 from wayfox.rollouts.recording import record
 from wayfox.solvers.moves import offsets_of
 
@@ -48,7 +48,8 @@ class EnvironmentTask(Task):
             search_working_folder()
         maker = EnvMaker(str(config.env.id), **config.env.kwargs)
         ending = config.env.success or _DOCUMENTED_WINS.get(maker.id)
-        super().__init__(config, WinsOn(maker, ending) if ending else maker)
+        seen = Rendered(maker) if config.env.pixels else maker
+        super().__init__(config, WinsOn(seen, ending) if ending else seen)
 
     def episodes(self, val: int, tell_split: bool) -> tuple[list[Chunk], list[Chunk]]:
         """Seeds that depend on the split alone. An imitator's environment is checked first."""
@@ -82,7 +83,8 @@ def probe(task: Task) -> Probed:
         with closing(Checked(task.make_env)) as env:
             env.reset(seed=0)
             env.step(some_member(env.action_space))
-            distance = getattr(env.unwrapped, "distance", None)
+            is_its_own = env.observation_space == env.unwrapped.observation_space
+            distance = getattr(env.unwrapped, "distance", None) if is_its_own else None
             spaces = (env.observation_space, env.action_space)
             has_expert = env.has_wrapper_attr("expert_path")
             grid = (

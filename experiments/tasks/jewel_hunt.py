@@ -21,7 +21,7 @@ def plays_jewel_hunt(config: Config) -> bool:
 class JewelHuntTask(Task):
     """Generates the levels. `given` levels take the place of the test levels."""
 
-    ignored_keys = ("env.no_reward", "env.success")
+    ignored_keys = ("env.no_reward", "env.success", "env.pixels")
 
     def __init__(self, config: Config, given: list[Trajectory] | None = None) -> None:
         super().__init__(config)
