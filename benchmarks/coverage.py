@@ -1,16 +1,17 @@
 """Where agents go in 500-step episodes of four rooms: `python -m benchmarks.coverage FIGURE.png`.
 
-The start and the goal are fixed, in opposite corners. Each learning agent trains for about 200,000
-steps from seed 0. The maps count the moves between neighbouring cells in 50 episodes.
+The start and the goal are fixed, in opposite corners. Each learning agent trains for 102,400 steps
+from each of three seeds, with no reward unless its name says so. The maps count the moves between
+neighbouring cells in 16 episodes of each seed.
 """
 
+import json
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Callable
-from itertools import pairwise
+from itertools import chain, pairwise
+from pathlib import Path
 from statistics import fmean
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -19,48 +20,47 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
 from wayfox.conf import load_config
+from wayfox.datamodules.starts import seeded_starts
 from wayfox.envs.rooms.rules import four_rooms_walls
-from wayfox.experiments import load_policy, train
+from wayfox.experiments import train
 from wayfox.experiments.tasks import task_of
 
-_SIDE, _EPISODES = 9, 50
+_SIDE, _EPISODES, _SEEDS = 9, 16, range(3)
 _SHARED = [
-    "env.kwargs={max_steps: 500, agent_pos: [1, 1], goal_pos: [9, 9]}",
-    *(
-        "trainer.max_steps=100",
-        "trainer.limit_val_batches=0",
-        "data.test_levels=1",
-        "env.render=false",
-    ),
+    "experiment=sprl",
+    "env.kwargs={max_steps: 500, agent_pos: [1, 1], goal_pos: [9, 9], rewarding: false}",
+    *("trainer.max_steps=50", "trainer.limit_val_batches=0", "trainer.enable_progress_bar=false"),
+    *(f"data.test_levels={_EPISODES}", "env.render=false"),
 ]
-_NO_REWARD = "env.kwargs.rewarding=false"
-_LONG_WINDOW = "experiment=sprl rnet.k=8 sprl.tolerance=8 rnet.negative_bias=20"
+_LONG_WINDOW = "rnet.k=8 sprl.tolerance=8 rnet.negative_bias=20"
 _AGENTS = {
-    "random": f"experiment=ppo {_NO_REWARD}",
+    "random": "",
     # With less entropy, the last policy just sits on whichever state was rarest.
-    "count bonus": f"experiment=sprl method=ppo {_NO_REWARD} ppo.count_bonus=0.1 ppo.entropy=0.2",
-    "SPRL, no reward": f"{_LONG_WINDOW} {_NO_REWARD}",
-    "SPRL with reward": _LONG_WINDOW,
+    "count bonus": "method=ppo ppo.count_bonus=0.1 ppo.entropy=0.2",
+    "SPRL": "",
+    "SPRL with reward": "env.kwargs.rewarding=true",
+    "SPRL, long window": _LONG_WINDOW,
+    "SPRL without the cost": "sprl.beta=0",
+    "published form": "sprl.lam=0.04",
+    "published form, long window": f"sprl.lam=0.04 {_LONG_WINDOW}",
 }
+_DRAWN = ("random", "count bonus", "SPRL", "SPRL with reward")
 
 
-def walks(name: str) -> list[list[int]]:
+def walks(name: str, seed: int) -> list[list[int]]:
     """The cells that an agent passes through in each episode."""
     with tempfile.TemporaryDirectory() as out:
-        config = load_config([*_SHARED, *_AGENTS[name].split(), f"out={out}"])
-        env, rng = task_of(config).make_env(), np.random.default_rng(0)
-        act: Callable[[Any], Any] = lambda _: rng.integers(3)  # noqa: E731
+        config = load_config([*_SHARED, *_AGENTS[name].split(), f"seed={seed}", f"out={out}"])
+        episodes = np.random.default_rng(seed).integers(3, size=(_EPISODES, 500)).tolist()
         if name != "random":
             train(config)
-            act = load_policy(out)
-    found = []
-    for seed in range(_EPISODES):
-        observation, ended = env.reset(seed=seed)[0], [False]
-        found.append([observation[0]])
-        while not any(ended):
-            observation, _, *ended, _ = env.step(act(observation))
-            found[-1].append(observation[0])
-    return found
+            lines = Path(out, "episodes.jsonl").read_text(encoding="utf-8").splitlines()
+            episodes = [json.loads(line)["actions"] for line in lines]
+    env, (starts,) = task_of(config).make_env(), seeded_starts("test", _EPISODES)
+    return [
+        [env.reset(seed=start.seed)[0][0], *(env.step(action)[0][0] for action in actions)]
+        for start, actions in zip(starts.items.values(), episodes, strict=True)
+    ]
 
 
 def draw(axes: Axes, cells: list[list[int]]) -> LineCollection:
@@ -81,11 +81,15 @@ def draw(axes: Axes, cells: list[list[int]]) -> LineCollection:
 def main(path: str) -> None:
     """Print the cells visited, and draw the maps."""
     figure = Figure(figsize=(11, 3.1), layout="constrained")
-    for axes, name in zip(figure.subplots(1, len(_AGENTS)), _AGENTS, strict=True):
-        cells = walks(name)
-        lines, visited = draw(axes, cells), fmean(len(set(walk)) for walk in cells)
-        axes.set_title(f"{name}\n{visited:.0f} of 68 cells an episode", fontsize=10)
-        print(f"{name}: {visited:.1f} cells in {fmean(map(len, cells)) - 1:.0f} steps", flush=True)
+    panels = dict(zip(_DRAWN, figure.subplots(1, len(_DRAWN)), strict=True))
+    for name in _AGENTS:
+        seeds = [walks(name, seed) for seed in _SEEDS]
+        each, cells = [fmean(len(set(w)) for w in found) for found in seeds], list(chain(*seeds))
+        listed, steps = ", ".join(f"{n:.0f}" for n in each), fmean(map(len, cells)) - 1
+        print(f"{name}: {fmean(each):.1f} cells ({listed}) in {steps:.0f} steps", flush=True)
+        if name in panels:
+            lines = draw(panels[name], cells)
+            panels[name].set_title(f"{name}\n{fmean(each):.0f} of 68 cells an episode", fontsize=10)
     figure.colorbar(lines, ax=figure.axes, label="moves", shrink=0.8)
     figure.savefig(path, dpi=100)
 

@@ -12,13 +12,16 @@ Env = gym.Env[Any, Any]
 
 _FRAME_SKIP, _SIDE, _STACK = 4, 84, 4
 
+_ROOM_BYTE = 3
+"""Where Montezuma's Revenge keeps the room's number in the console's memory."""
+
 
 def montezuma(render_mode: str | None = None) -> Env:
     """Montezuma's Revenge with sticky actions, as four stacked grey 84x84 frames."""
     _require("atari", "ale_py", "cv2")
     game = gym.make("ALE/MontezumaRevenge-v5", frameskip=1, render_mode=render_mode)
     game = wrappers.AtariPreprocessing(game, frame_skip=_FRAME_SKIP, screen_size=_SIDE)
-    return wrappers.FrameStackObservation(game, _STACK)
+    return _Rooms(wrappers.FrameStackObservation(game, _STACK))
 
 
 def fetch_push(render_mode: str | None = None) -> Env:
@@ -27,13 +30,40 @@ def fetch_push(render_mode: str | None = None) -> Env:
     return gym.make("FetchPush-v4", render_mode=render_mode)
 
 
-def my_way_home(render_mode: str | None = None) -> Env:
-    """ViZDoom's first-person maze, as one 60x80 colour picture."""
+def my_way_home(render_mode: str | None = None, small_screen: bool = False) -> Env:
+    """ViZDoom's first-person maze, as one 60x80 colour picture.
+
+    With `small_screen`, the engine draws 120x160 pixels in place of 240x320, which is faster.
+    """
     _require("doom", "vizdoom.gymnasium_wrapper", "cv2")
-    game = gym.make("VizdoomMyWayHome-v1", frame_skip=_FRAME_SKIP, render_mode=render_mode)
+    sizes = import_module("vizdoom").ScreenResolution
+    size = sizes.RES_160X120 if small_screen else sizes.RES_320X240
+    game = gym.make(
+        "VizdoomMyWayHome-v1",
+        frame_skip=_FRAME_SKIP,
+        render_mode=render_mode,
+        screen_resolution=size,
+    )
     screen = game.observation_space["screen"]  # type: ignore[index]
     game = wrappers.TransformObservation(game, lambda seen: seen["screen"], screen)
     return _Home(wrappers.ResizeObservation(game, (60, 80)))
+
+
+class _Rooms(gym.Wrapper[Any, Any, Any, Any]):
+    """Counts the rooms that an episode of Montezuma's Revenge has visited."""
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
+        result = self.env.reset(seed=seed, options=options)
+        self._rooms = {self._room()}
+        return result
+
+    def step(self, action: Any) -> Any:
+        *result, info = self.env.step(action)
+        self._rooms.add(self._room())
+        return *result, info | {"wayfox_metrics": {"rooms": len(self._rooms)}}
+
+    def _room(self) -> int:
+        return int(self.unwrapped.ale.getRAM()[_ROOM_BYTE])  # type: ignore[attr-defined]
 
 
 class _Home(gym.Wrapper[Any, Any, Any, Any]):

@@ -34,6 +34,7 @@ METRICS = {
     "timeout": _share("episodes that reached the time limit", -1),
     "optimal": _share("episodes won in as few steps as the expert", 1, _VAL),
     "reward": Metric("the mean of the task's own reward over an episode", 1, panel="Reward"),
+    "rooms": Metric("the rooms that an episode of Montezuma's Revenge visited", 1, ".2f"),
     "first_move": _share(
         "steps at which the policy's move is the expert's",
         panel=_VAL,

@@ -1,6 +1,7 @@
 """How played episodes ended."""
 
 from collections.abc import Sequence
+from statistics import fmean
 
 import torch
 from torch import Tensor
@@ -46,3 +47,9 @@ def outcome_shares(episodes: Sequence[Episode]) -> dict[str, float]:
     if ended := sum(each.outcome == "ended" for each in episodes):
         shares["ended"] = ended / len(episodes)
     return shares
+
+
+def metric_means(episodes: Sequence[Episode]) -> dict[str, float]:
+    """The mean of each of the environment's own metrics, over the episodes that have it."""
+    names = dict.fromkeys(name for each in episodes for name in each.metrics)
+    return {n: fmean(each.metrics[n] for each in episodes if n in each.metrics) for n in names}

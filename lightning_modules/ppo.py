@@ -13,7 +13,7 @@ from torch.nn import functional
 
 from wayfox.datamodules import RolloutData
 from wayfox.lightning_modules.method import Method
-from wayfox.lightning_modules.metrics import outcome_shares
+from wayfox.lightning_modules.metrics import metric_means, outcome_shares
 from wayfox.lightning_modules.optimization import Optimization, rate_factor
 from wayfox.lightning_modules.policy_gradient import advantages, clipped_loss, diagnostics
 from wayfox.lightning_modules.scale_free import Charged, ScaleFree
@@ -168,9 +168,10 @@ class PpoModule(Method):
         return self.player.play(act, items)
 
     def score(self, verdicts: list[Episode]) -> dict[str, Any]:
-        """The outcomes' shares, and the mean of the task's own reward."""
+        """The outcomes' shares, and the means of the task's own reward and metrics."""
         verdicts[:] = without_guessed_crashes(verdicts)  # In place, for `outcomes`.
-        return {**outcome_shares(verdicts), "reward": fmean(each.reward for each in verdicts)}
+        ours = {**outcome_shares(verdicts), "reward": fmean(each.reward for each in verdicts)}
+        return ours | {n: mean for n, mean in metric_means(verdicts).items() if n not in ours}
 
     def on_validation_epoch_end(self) -> None:
         """Also add the result to the tally."""

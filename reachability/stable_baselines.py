@@ -23,7 +23,8 @@ class VecCost(VecEnvWrapper):  # type: ignore[misc]
         observations, raw, ended, infos = self.venv.step_wait()
         states = self._shaper.layout.pack(observations, self.num_envs)
         finals = {i: infos[i]["terminal_observation"] for i in ended.nonzero()[0]}
-        rewards, costs = self._shaper.step(states, raw, ended, finals)
+        terminal = [not info.get("TimeLimit.truncated") for info in infos]
+        rewards, costs = self._shaper.step(states, raw, ended, finals, ended & terminal)
         for info, cost, reward in zip(infos, costs.tolist(), raw.tolist(), strict=True):
             info.update(cost=cost, raw_reward=reward)
         return observations, rewards.astype(raw.dtype), ended, infos

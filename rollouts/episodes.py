@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from wayfox.envs.demonstrated import SolvedLevel
+from wayfox.envs.errors import EnvError
 from wayfox.reachability.cost import is_reward
 from wayfox.rollouts.making import Checked, EnvMaker
 from wayfox.rollouts.making import Env as Env
@@ -36,6 +37,7 @@ class Episode:
 
     Attributes:
         is_certain: false for a crash that is one only because nothing said that it was a win.
+        metrics: the numbers that the environment gave in its last `info["wayfox_metrics"]`.
     """
 
     actions: list[Any]
@@ -43,6 +45,7 @@ class Episode:
     reward: float = 0.0
     shortest: int | None = None
     is_certain: bool = field(default=True, compare=False)
+    metrics: Mapping[str, float] = field(default_factory=dict, compare=False)
 
 
 def as_start(item: Start | SolvedLevel, index: int) -> Start:
@@ -120,6 +123,15 @@ def play(
                 shortest, is_penalised = starts[i].shortest, rewards[i][-1] < no_reward
                 is_known = "is_success" in info or shortest is not None or is_penalised
                 is_certain = outcome != "crash" or is_known
-                episodes[i] = Episode(actions[i], outcome, sum(rewards[i]), shortest, is_certain)
+                known = (shortest, is_certain, _metrics(info))
+                episodes[i] = Episode(actions[i], outcome, sum(rewards[i]), *known)
                 del running[i]
     return [episodes[i] for i in range(len(envs))]
+
+
+def _metrics(info: Mapping[str, Any]) -> dict[str, float]:
+    given = info.get("wayfox_metrics", {})
+    try:
+        return {str(name): float(value) for name, value in given.items()}
+    except (AttributeError, TypeError, ValueError):
+        raise EnvError(f'info["wayfox_metrics"] must map names to numbers, got {given!r}') from None

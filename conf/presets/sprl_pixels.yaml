@@ -24,6 +24,6 @@ sprl:
 optimizer:
   lr: 0.002
 trainer:
-  max_steps: 100 # rollouts of 64 x 32 steps, 204,800 in all
-  val_check_interval: 10
+  max_steps: 60 # rollouts of 64 x 32 steps, 122,880 in all
+  val_check_interval: 6
   log_every_n_steps: 1

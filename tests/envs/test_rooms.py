@@ -58,3 +58,13 @@ def test_a_missing_extra_gets_the_command_that_installs_it(monkeypatch, root, ta
     with pytest.raises(gym.error.DependencyNotInstalled, match=rf'pip install "\.\[{extra}\]"'):
         gym.make(f"wayfox/{task}-v0")
     assert f"\n{extra} = [" in (root / "pyproject.toml").read_text()
+
+
+@pytest.mark.parametrize("name", ["FourRooms", "KeyDoor"])
+def test_the_picture_is_minigrids_own(name):
+    env = gym.make(f"wayfox/{name}-7x7-v0", render_mode="rgb_array", tile_size=8).unwrapped
+    env.reset(seed=0)
+    for action in np.random.default_rng(0).integers(env.action_space.n, size=600):
+        assert (env.render() == env.grid.render(8, env.agent_pos, env.agent_dir)).all()
+        if any(env.step(action)[2:4]):
+            env.reset()

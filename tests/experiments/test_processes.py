@@ -14,6 +14,7 @@ from wayfox.experiments.fitting.saving import Saving
 from wayfox.lightning_modules import NapModule
 
 PRESETS = ["nap", "nap_resnet18", "baseline", "rnet", "ppo", "sprl", "nap_forecast"]
+PRESETS += ["sprl_pixels"]  # It has the scale-free form, and sprl is given the published one.
 TWO = "trainer.devices=2 trainer.strategy=ddp trainer.accelerator=cpu"
 EVALUATIONS = {
     "on-1": "run=nap data.test_levels=1",
@@ -30,7 +31,8 @@ def done(tmp_path_factory, tiny):
     folder, keys = tmp_path_factory.mktemp("two"), " ".join([*tiny, TWO, "env.render=false"])
     nap = f"{keys} data.batch_size=16"
     lines = [f"train 0 {nap} out=nap", f"train 143 {nap} out=stopped", "train 0 resume=stopped"]
-    lines += [f"train 0 experiment={name} {keys} sprl.budget=0 out={name}" for name in PRESETS[1:]]
+    lines += [f"train 0 experiment={name} {keys} out={name}" for name in PRESETS[1:]]
+    lines = [line + " sprl.budget=0" * line.endswith("out=sprl") for line in lines]
     lines += [f"train 0 experiment=nap_forecast {keys} nap.endpoints=learned out=learned"]
     lines += [f"evaluate 0 {each} {TWO} out={name}" for name, each in EVALUATIONS.items()]
     (folder / "calls.txt").write_text("\n".join(lines))

@@ -3,7 +3,7 @@
 import json
 import subprocess
 import sys
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 
@@ -220,7 +220,8 @@ def test_the_rl_modules_defaults_are_their_presets(preset):
     found = agent(type(wanted), config.env.id)
     assert (found.settings, found.optimization) == (wanted.settings, wanted.optimization)
     if preset == "sprl":
-        assert found.shaping.lam == wanted.shaping.lam
+        assert replace(found.scale_free, cost=None) == replace(wanted.scale_free, cost=None)
+        assert found.scale_free.cost.tolerance == wanted.scale_free.cost.tolerance
         assert asdict(found.rnet.settings) == asdict(wanted.rnet.settings)
 
 

@@ -8,8 +8,9 @@ import pytest
 import torch
 from gymnasium import spaces
 
-from wayfox.conf import load_config
+from wayfox.conf import ConfigError, load_config
 from wayfox.experiments import load_policy, train
+from wayfox.lightning_modules import SprlModule
 from wayfox.lightning_modules.policy_gradient import advantages, clipped_loss
 from wayfox.lightning_modules.shaping import Shaping
 from wayfox.networks.actor_critic import ActorCritic
@@ -216,3 +217,28 @@ def test_any_observation_is_encoded(space, features):
     encoded = Encoder(space)(as_tensors(states, torch.device("cpu")))
     assert encoded.shape == (20, features)
     assert (encoded.std(dim=0) > 0).float().mean() > 0.3
+
+
+def test_the_policy_and_rnet_learn_from_rendered_pictures(fit):
+    run = fit("experiment=sprl_pixels data.test_levels=2 rnet.batches=1 env.render=true", steps=3)
+    module = SprlModule.load_from_checkpoint(run.folder / "checkpoints/last.ckpt")
+    assert module.model.observation_space.shape == (56, 56, 3)
+    assert module.rnet.rounds > 0
+    for network in (module.model, module.rnet.network):
+        assert next(network.encoder.parameters()).shape == (8, 3, 8, 8)
+    assert "rnet" not in run.results  # The exact distances are between symbolic states.
+    assert "data:image/gif" in (run.folder / "report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ("env.id=tests/Scripted-v0 env.pixels=true", "render_mode"),
+        ("experiment=sprl_pixels sprl.exact=true", "has a distance method"),
+        ("experiment=sprl_pixels rnet.convolutions=[8,8,8]", r"rnet.convolutions must list"),
+        ("network.kwargs.convolutions=[[8,0,1]]", r"\[channels, kernel, stride\]"),
+    ],
+)
+def test_pictures_that_cannot_be_read_are_refused(fit, keys, message):
+    with pytest.raises(ConfigError, match=message):
+        fit(keys)

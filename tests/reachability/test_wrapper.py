@@ -158,7 +158,15 @@ def test_an_rnet_is_not_silently_copied_into_other_processes():
 
 
 @pytest.mark.parametrize(
-    "options", [{"k": 1}, {"lam": float("nan")}, {"tolerance": -1}, {"rnet": OnlineRNet(), "k": 3}]
+    "options",
+    [
+        {"k": 1},
+        {"lam": float("nan")},
+        {"lam": "Auto"},
+        {"convolutions": [8, 4, 2]},
+        {"tolerance": -1},
+        {"rnet": OnlineRNet(), "k": 3},
+    ],
 )
 def test_bad_options_are_refused_by_name(options):
     with pytest.raises(ValueError, match=list(options)[-1]):
@@ -178,3 +186,49 @@ def test_nan_from_the_environment_is_named():
     env.reset(seed=0)
     with pytest.raises(ValueError, match="environment's reward is NaN or infinite at step 1"):
         env.step(0)
+
+
+class Prize(Clock):
+    """Terminates after `length` steps, and pays `reward` then in every other episode."""
+
+    episodes = 0
+
+    def step(self, action):
+        time, _, _, ended, info = super().step(action)
+        self.episodes += ended
+        return time, self.reward * ended * (self.episodes % 2 == 0), ended, False, info
+
+
+def charges(kind, reward):
+    if kind == "single":
+        env, found = ShortestPathCost(Prize(9, reward), Spy(), lam="auto"), []
+        for _ in range(3):
+            found += [(each[4]["raw_reward"], each[1]) for each in wander(env, 9)]
+    elif kind == "vector":
+        envs = SyncVectorEnv([partial(Prize, 9, reward)], autoreset_mode=AutoresetMode.SAME_STEP)
+        steps = wander(ShortestPathCost(envs, Spy(), lam="auto"), 27)
+        found = [(each[4]["raw_reward"][0], each[1][0]) for each in steps]
+    else:
+        envs = ShortestPathCost(make_vec_env(lambda: Prize(9, reward)), Spy(), lam="auto")
+        envs.reset()
+        steps = [envs.step(np.zeros(1, int)) for _ in range(27)]
+        found = [(each[3][0]["raw_reward"], each[1][0]) for each in steps]
+    return np.subtract(*np.transpose(found))
+
+
+@pytest.mark.parametrize("kind", ["single", "vector", "stable-baselines3"])
+def test_the_automatic_weight_waits_for_a_reward_follows_its_size_and_charges_for_dying(kind):
+    found = charges(kind, 1.0)
+    assert not found[:21].any()  # The reward is at step 18, and a window has 4 steps.
+    assert found[21] == pytest.approx(0.7 * 0.99 * 10_000**-0.5, rel=1e-3)
+    assert found[26] == pytest.approx(found[25] * (1 + 100 * 17 / 10_000), rel=1e-3)
+    assert charges(kind, 50.0) == pytest.approx(50 * found, rel=1e-5)
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_automatic_weight_finds_a_constant_negative_reward():
+    envs = ShortestPathCost(SyncVectorEnv([partial(Clock, 99, -1.0)] * 50), Spy(), lam="auto")
+    steps = wander(envs, 45)
+    assert not steps[30][4]["cost"].any()
+    assert steps[-1][4]["cost"].all()
+    assert not any((each[1] + 1).any() for each in steps)

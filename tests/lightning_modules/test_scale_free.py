@@ -1,0 +1,163 @@
+import gymnasium as gym
+import numpy as np
+import pytest
+import torch
+from gymnasium import spaces
+
+from wayfox.conf import ConfigError, load_config
+from wayfox.experiments import load_policy, train
+from wayfox.experiments.runs.metrics_log import read_rows
+from wayfox.experiments.sweeps.figures import validation_curve
+from wayfox.lightning_modules import ScaleFree, Shaping, SprlModule
+from wayfox.lightning_modules.policy_gradient import clipped_loss
+from wayfox.lightning_modules.scale_free import cost_advantages, step_penalties
+from wayfox.networks import ActorCritic, Encoder
+from wayfox.reachability import OnlineRNet, StreamingCost
+from wayfox.rollouts.collecting import Rollout
+from wayfox.rollouts.tally import Ended, Tally
+
+
+class Corridor(gym.Env):
+    """Action 0 stays, 1 advances to a goal 6 cells away, and 2 dies or, if `safe`, stays."""
+
+    observation_space, action_space = spaces.Discrete(7), spaces.Discrete(3)
+
+    def __init__(self, prize=1.0, safe=True, length=6):
+        self.prize, self.safe, self.length = prize, safe, length
+
+    def reset(self, *, seed=None, options=None):
+        self.cell = self.time = 0
+        return 0, {}
+
+    def step(self, action):
+        self.cell, self.time = self.cell + (action == 1), self.time + 1
+        won, dead = self.cell == self.length, action == 2 and not self.safe
+        info = {"wayfox_metrics": {"cell": self.cell}}
+        return min(self.cell, 6), self.prize * won, bool(won or dead), self.time == 12, info
+
+    def distance(self, first, second, limit):
+        return abs(second - first)
+
+
+gym.register("tests/Corridor-v0", Corridor)
+
+
+@pytest.fixture
+def fit(tmp_path):
+    def call(arguments, steps=8):
+        small = "ppo.envs=8 ppo.rollout=16 ppo.epochs=2 ppo.minibatches=2 rnet.batches=1"
+        short = f"data.test_levels=16 data.val_levels=8 env.render=false trainer.max_steps={steps}"
+        out = tmp_path / str(len(list(tmp_path.iterdir())))
+        keys = f"experiment=sprl env.id=tests/Corridor-v0 trainer.accelerator=cpu {small} {short}"
+        return train(load_config(f"{keys} {arguments} out={out}".split()))
+
+    return call
+
+
+def last(run):
+    return torch.load(run.folder / "checkpoints/last.ckpt", weights_only=True)
+
+
+def test_the_cost_reaches_back_but_not_into_another_episode():
+    costs, ended = np.array([[0.0, 0, 0, 4]]).T, np.array([[1, 0, 0, 0]], bool).T
+    ahead = np.array([-1, -1 + 0.5 * 0.5, -1 + 0.5 * 3, 3])
+    assert cost_advantages(costs, ended).ravel() == pytest.approx(ahead - ahead.mean())
+    assert not cost_advantages(np.ones((4, 1)), ended).any()
+
+
+def test_only_a_lost_episode_that_terminates_pays_for_the_rest():
+    terminal = np.array([[1, 1, 0, 0]], bool).T
+    episodes = [Ended(t, 0, 0, 1, success=t == 0) for t in range(3)]
+    rollout = Rollout(None, None, None, np.zeros((4, 1)), None, terminal, episodes)
+    assert step_penalties(rollout, 0.9).ravel() == pytest.approx([1, 10, 1, 1])
+    assert step_penalties(rollout, 1.0).ravel() == pytest.approx([1, 1001, 1, 1])
+    charged = ScaleFree(fade=0.5)(np.array([[8.0, -16, 0, 0]]).T, rollout, 0.9, success=1)
+    assert charged.rewards.ravel() == pytest.approx([0.46, -1.4, -0.04, -0.04])
+    assert charged.barrier == ScaleFree.barrier / 2
+
+
+def test_the_penalty_is_not_standardised():
+    log_ratio = torch.zeros(2, requires_grad=True)
+    clipped_loss(log_ratio, torch.zeros(2), 0.2, torch.tensor([0.1, -0.1])).backward()
+    assert log_ratio.grad.tolist() == pytest.approx([0.05, -0.05])
+
+
+def test_the_rewards_size_changes_nothing(fit):
+    small, large = (fit(f"env.kwargs.prize={prize}") for prize in (2**-10, 1024.0))
+    torch.testing.assert_close(last(small)["state_dict"], last(large)["state_dict"])
+    assert last(large)["rl"]["largest_reward"] == 1024
+    assert small.results["test"]["success"] > 0.8
+    module = SprlModule.load_from_checkpoint(large.folder / "checkpoints/last.ckpt")
+    assert module.scale_free.largest_reward == 1024
+    assert module.scale_free.cost.stretch == 32
+    assert module.rnet.rounds == 8
+
+
+def test_it_does_not_learn_to_die_as_a_plain_step_penalty_does(fit):
+    hopeless = "env.kwargs.safe=false env.kwargs.length=99"
+    assert fit(hopeless).results["test"]["timeout"] > 0.5
+    assert fit(f"{hopeless} method=ppo ppo.step_penalty=0.04").results["test"]["timeout"] == 0
+
+
+def test_the_cost_discourages_useless_actions_and_the_barrier_keeps_them_possible(fit):
+    def chance_of_staying(barrier):
+        keys = "sprl.exact=true rnet.k=1 sprl.tolerance=0 sprl.step_penalty=0 ppo.entropy=0"
+        run = fit(f"{keys} env.kwargs.prize=0.0 sprl.barrier={barrier} optimizer.lr=0.02", 12)
+        logs = load_policy(run.folder).module([torch.tensor([2])], torch.tensor([0]))[0]
+        return logs.exp().item()
+
+    assert 10 * chance_of_staying(0) < chance_of_staying(0.1) < 0.2
+
+
+def test_the_curve_and_its_mean_come_from_the_validations(fit):
+    run = fit("trainer.val_check_interval=3 trainer.log_every_n_steps=5", steps=7)
+    rows = read_rows(run.folder)
+    curve = validation_curve(rows, run.results["env_steps"], "success")
+    assert list(curve) == [3 * 128, 6 * 128, 7 * 128]
+    mean = np.average(list(curve.values()), weights=[3, 3, 1])
+    assert run.results["mean_val_success"] == pytest.approx(mean)
+    assert 0 < run.results["test"]["cell"] <= 6
+
+    longer = train(load_config([f"resume={run.folder}", "trainer.max_steps=8"]))
+    assert longer.results["mean_val_success"] * 8 == pytest.approx(
+        7 * mean + validation_curve(read_rows(run.folder), 8 * 128, "success")[8 * 128]
+    )
+
+
+def test_a_released_tally_has_no_mean_from_its_later_validations_alone():
+    tally = Tally()
+    tally.load_state_dict({"env_steps": 9, "steps_to_90": None, "area": 0.0, "recent": []})
+    tally.add_validation(1.0)
+    assert tally.mean_val_success is None
+
+
+@pytest.mark.parametrize(
+    ("preset", "key", "lam"),
+    [
+        ("sprl", "sprl.lam=0", 0),
+        ("sprl", "sprl.bonus=0.5", 0.04),
+        ("sprl", "sprl.budget=0", 0.04),
+        ("sprl_doom", "sprl.bonus=0.5", 0.02),
+        ("sprl", "sprl.lam=null", None),
+        ("sprl", "sprl.bonus=0", None),
+    ],
+)
+def test_a_key_of_the_published_form_asks_for_it(preset, key, lam):
+    sprl = load_config([f"experiment={preset}", key]).sprl
+    assert (sprl.lam, sprl.tolerance) == (lam, int(lam is None or preset != "sprl"))
+
+
+def test_the_two_forms_do_not_mix(fit):
+    with pytest.raises(ConfigError, match="need the published form"):
+        fit("sprl.lam=null sprl.budget=0.1")
+    with pytest.warns(UserWarning, match="no effect on this run: sprl.beta$"):
+        fit("sprl.lam=0.1 sprl.beta=0.2", steps=1)
+    env = Corridor()
+    model = ActorCritic(Encoder(env.observation_space), env.observation_space, env.action_space)
+    with pytest.raises(ValueError, match="not to both"):
+        SprlModule(
+            model, Corridor, shaping=Shaping(StreamingCost(OnlineRNet())), scale_free=ScaleFree()
+        )
+    for name in ("beta", "barrier", "fade", "step_penalty"):
+        with pytest.raises(ValueError, match=name):
+            ScaleFree(**{name: -1})
