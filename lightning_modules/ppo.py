@@ -1,7 +1,6 @@
 """Proximal policy optimisation. With a `StreamingCost`, it is SPRL."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from statistics import fmean
 from typing import Any, cast
 
@@ -16,33 +15,14 @@ from wayfox.lightning_modules.method import Method
 from wayfox.lightning_modules.metrics import metric_means, outcome_shares
 from wayfox.lightning_modules.optimization import Optimization, rate_factor
 from wayfox.lightning_modules.policy_gradient import advantages, clipped_loss, diagnostics
+from wayfox.lightning_modules.ppo_settings import PpoSettings as PpoSettings
 from wayfox.lightning_modules.scale_free import Charged, ScaleFree
 from wayfox.lightning_modules.shaping import Shaping
 from wayfox.networks.actor_critic import ActorCritic
-from wayfox.networks.arguments import rebuildable
 from wayfox.networks.observations import States, as_tensors
 from wayfox.rollouts.collecting import Collector, Rollout
 from wayfox.rollouts.episodes import Env, Episode, Player, as_start, without_guessed_crashes
 from wayfox.rollouts.tally import Tally
-
-
-@rebuildable
-@dataclass(frozen=True)
-class PpoSettings:
-    """PPO's settings. `docs/sprl.md` explains them, as the keys under `ppo`."""
-
-    envs: int = 64
-    rollout: int = 32
-    epochs: int = 2
-    minibatches: int = 4
-    gamma: float = 0.99
-    gae_lambda: float = 0.95
-    clip: float = 0.2
-    entropy: float = 0.01
-    value_weight: float = 0.5
-    max_grad_norm: float = 0.5
-    asynchronous: bool = False
-
 
 _DEFAULT_SETTINGS = PpoSettings(epochs=4, gamma=0.95, gae_lambda=0.8)
 DEFAULT_OPTIMIZATION = Optimization(lr=0.008)

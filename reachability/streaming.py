@@ -16,6 +16,8 @@ from wayfox.reachability.online import OnlineRNet
 Distance = Callable[[Any, Any, int], int]
 """The fewest steps from one observation to another, or more than the limit that it is given."""
 
+_STRETCH = 512
+
 _FIRST_STEPS = 2000
 """The steps after which the rewards are checked for a constant one."""
 
@@ -53,7 +55,7 @@ class StreamingCost:
         reachability: OnlineRNet | ExactReachability,
         tolerance: int = 0,
         no_reward: float = 0.0,
-        stretch: int = 512,
+        stretch: int = _STRETCH,
         finds_no_reward: bool = False,
     ) -> None:
         self.stretch, self.finds_no_reward = stretch, finds_no_reward
@@ -73,9 +75,10 @@ class StreamingCost:
         Its stretches are a few times as long as a triplet, so RNet learns from the first rollouts,
         and from negatives that are not far beyond the cost's window.
         """
-        cost = cls(reachability, tolerance, no_reward)
-        shortest = cost.k + cost.rnet.settings.negative_bias if cost.rnet else 1
-        return cls(reachability, tolerance, no_reward, 4 * shortest, finds_no_reward=not no_reward)
+        stretch = _STRETCH
+        if isinstance(reachability, OnlineRNet):
+            stretch = 4 * (reachability.settings.k + reachability.settings.negative_bias)
+        return cls(reachability, tolerance, no_reward, stretch, finds_no_reward=not no_reward)
 
     def __call__(
         self, before: States, after: States, rewards: NDArray[Any], ended: NDArray[np.bool_]

@@ -19,7 +19,7 @@ from wayfox.lightning_modules.method import Method
 from wayfox.lightning_modules.ppo import PpoSettings
 from wayfox.lightning_modules.shaping import Shaping
 from wayfox.networks.actor_critic import ActorCritic
-from wayfox.reachability.online import RNetSettings
+from wayfox.reachability.settings import RNetSettings
 from wayfox.reachability.streaming import StreamingCost
 
 _REFUSED = {

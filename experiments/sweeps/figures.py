@@ -83,7 +83,7 @@ def validation_curve(rows: list[dict[str, float]], env_steps: int, name: str) ->
     validations = {row["step"]: row[f"val/{name}"] for row in rows if f"val/{name}" in row}
     logged = {row["step"]: row["env_steps"] for row in rows if "env_steps" in row}
     known = {-1: 0, max([0, *validations, *logged]): env_steps} | logged
-    steps = np.interp(list(validations), *zip(*sorted(known.items()), strict=True))
+    steps = np.interp(list(validations), sorted(known), [known[step] for step in sorted(known)])
     return dict(zip(steps.round().astype(int).tolist(), validations.values(), strict=True))
 
 
