@@ -19,9 +19,10 @@ _SHARED = (
     " trainer.max_steps=50 trainer.limit_val_batches=0 trainer.enable_progress_bar=false"
 )
 _VARIANTS = {
-    "exact, λ = 0.04": "sprl.exact=true sprl.lam=0.04",
-    "RNet, λ = 0.04": "sprl.lam=0.04",
-    "RNet, λ = 0.16": "sprl.lam=0.16",
+    "exact": "sprl.lam=0.04 sprl.exact=true",
+    "exact, with Δt = 2": "sprl.lam=0.04 sprl.exact=true sprl.tolerance=2",
+    "RNet": "sprl.lam=0.04",
+    "RNet, with Δ⁻ = 1 and no smoothing": "sprl.lam=0.04 rnet.negative_bias=1 rnet.smoothing=0",
     "exact, scale-free": "sprl.exact=true",
 }
 _PICK_UP = 3
