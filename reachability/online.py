@@ -72,8 +72,7 @@ class OnlineRNet:
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(self.seed)
             self.network = SiameseRNet(space, convolutions=self.settings.convolutions)
-        self.network.to(self.device)
-        self.optimizer = torch.optim.Adam(self.network.parameters(), self.settings.lr, fused=True)
+        self._place()
         fitting = max(1, _MEMORY_BYTES // (3 * layout.dtype.itemsize))
         self._memory = np.zeros((min(self.settings.memory, fitting), 3), layout.dtype)
         if self._loaded is not None:
@@ -82,9 +81,9 @@ class OnlineRNet:
 
     def to(self, device: torch.device) -> None:
         """Move the attached network and its optimiser's state."""
-        self.device = device
-        self.network.to(device)
-        self.optimizer.load_state_dict(self.optimizer.state_dict())
+        self.device, state = device, self.optimizer.state_dict()
+        self._place()
+        self.optimizer.load_state_dict(state)
 
     @torch.no_grad()
     def __call__(self, first: States, second: States) -> NDArray[np.float32]:
@@ -159,6 +158,11 @@ class OnlineRNet:
         rnet = cls(device=device, **state["settings"])
         rnet.load_state_dict(state)
         return rnet
+
+    def _place(self) -> None:
+        """Some devices replace the parameters that move to them, so the optimiser comes after."""
+        self.network.to(self.device)
+        self.optimizer = torch.optim.Adam(self.network.parameters(), self.settings.lr, fused=True)
 
     @contextmanager
     def _in_float32(self) -> Iterator[None]:

@@ -20,6 +20,7 @@ STAND_INS = {
     "sprl_montezuma": "env.id=wayfox/JewelHunt-v0",
     "sprl_doom": "env.id=wayfox/JewelHunt-v0",
     "sprl_fetch": "env.id=Pendulum-v1",
+    "nap_procgen_maze": "env.id=wayfox/Gates-v0 data.cell_pixels=8",
     "sprl": "env.id=CartPole-v1",
     "ppo": "env.id=CartPole-v1",
 }
