@@ -67,12 +67,16 @@ class _Rooms(gym.Wrapper[Any, Any, Any, Any]):
 
 
 class _Home(gym.Wrapper[Any, Any, Any, Any]):
-    """Says whether the goal was reached, since a last step with fewer tics also pays less."""
+    """Says whether the goal was reached, since a last step with fewer tics also pays less.
+
+    The goal may pay a step before the episode ends.
+    """
 
     _folder: TemporaryDirectory[str] | None = None
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
         """The first reset starts the engine, which keeps files in the folder where it starts."""
+        self._is_home = False
         if self._folder is not None:
             return self.env.reset(seed=seed, options=options)
         self._folder = TemporaryDirectory()
@@ -86,7 +90,8 @@ class _Home(gym.Wrapper[Any, Any, Any, Any]):
 
     def step(self, action: Any) -> Any:
         observation, reward, terminated, truncated, info = self.env.step(action)
-        return observation, reward, terminated, truncated, info | {"is_success": float(reward) > 0}
+        self._is_home |= float(reward) > 0
+        return observation, reward, terminated, truncated, info | {"is_success": self._is_home}
 
 
 def _require(extra: str, *modules: str) -> None:
