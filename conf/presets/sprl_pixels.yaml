@@ -21,6 +21,7 @@ ppo:
 sprl:
   lam: null
   tolerance: 1
+  step_penalty: 0 # it slows learning here, where the actor and the critic share an encoder
 optimizer:
   lr: 0.002
 trainer:
