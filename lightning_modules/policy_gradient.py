@@ -16,6 +16,7 @@ def advantages(
     terminal: NDArray[np.bool_],
     gamma: float,
     gae_lambda: float,
+    centred: bool = False,
 ) -> Floats:
     """Generalised advantage estimates. All arrays are `[T, N]`.
 
@@ -27,8 +28,12 @@ def advantages(
         terminal: whether the state that it led to is worth nothing. Truncation is not terminal.
         gamma: the discount.
         gae_lambda: how far the estimate looks ahead, from 0 for one step to 1 for all.
+        centred: take the mean from the one-step errors before they are summed. An error that all
+            steps share would otherwise add up to more, the further a step is from a cut.
     """
     estimates = rewards + gamma * np.where(terminal, 0, next_values) - values
+    if centred:
+        estimates -= estimates.mean()
     carried = gamma * gae_lambda * ~ended
     for t in reversed(range(len(rewards) - 1)):
         estimates[t] += carried[t] * estimates[t + 1]

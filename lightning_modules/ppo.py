@@ -100,14 +100,12 @@ class PpoModule(Method):
         """Collect a rollout, charge it, and improve the policy on it."""
         settings = self.settings
         rollout = cast(Collector, self.collector).collect(settings.rollout)
-        charged = self._charge(rollout)
-
         states = as_tensors(rollout.before.ravel(), self.device)
         actions = torch.from_numpy(rollout.actions).flatten(0, 1).to(self.device)
         with torch.no_grad():
             old_logs, _, old_values = self.model(states, actions)
-        advantage = self._advantages(rollout, charged.rewards, old_values)
-        returns = advantage + old_values
+        charged = self._charge(rollout, old_values.min().item())
+        advantage, returns = self._targets(rollout, charged, old_values)
         penalty = torch.from_numpy(charged.penalties.ravel()).to(advantage)
 
         batches = [
@@ -187,22 +185,30 @@ class PpoModule(Method):
         if self.collector is not None:
             self.collector.envs.close()
 
-    def _charge(self, rollout: Rollout) -> Charged:
+    def _charge(self, rollout: Rollout, lowest_value: float) -> Charged:
         rewards, cost = self.shaping(rollout)
         if self.scale_free:
-            return self.scale_free(rewards, rollout, self.settings.gamma, self.tally.recent_success)
+            gamma, success = self.settings.gamma, self.tally.recent_success
+            return self.scale_free(rewards, rollout, gamma, success, lowest_value)
         figures = {} if cost is None else {"cost": cost, "lam": self.shaping.lam}
         return Charged(rewards, np.zeros_like(rewards), 0.0, figures)
 
-    def _advantages(self, rollout: Rollout, rewards: Any, flat_values: Tensor) -> Tensor:
-        values = flat_values.cpu().numpy().reshape(rewards.shape)
+    def _targets(
+        self, rollout: Rollout, charged: Charged, flat_values: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """The policy's `[T·N]` advantages and the critic's `[T·N]` returns."""
+        values = flat_values.cpu().numpy().reshape(rollout.rewards.shape)
         next_values = np.roll(values, -1, axis=0)
         cut = rollout.ended.copy()
         cut[-1] = True
         next_values[cut] = self._values(rollout.after[cut])
         decays = (self.settings.gamma, self.settings.gae_lambda)
-        found = advantages(rewards, values, next_values, rollout.ended, rollout.terminal, *decays)
-        return torch.from_numpy(found.ravel()).to(flat_values)
+        steps = (charged.rewards, values, next_values, rollout.ended, rollout.terminal)
+        policy, critic = (
+            torch.from_numpy(advantages(*steps, *decays, centred).ravel()).to(flat_values)
+            for centred in (charged.centred, False)
+        )
+        return policy, critic + flat_values
 
     @torch.no_grad()
     def _values(self, states: States) -> Any:

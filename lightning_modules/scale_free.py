@@ -19,6 +19,9 @@ _COST_DISCOUNT = 0.5
 _LONGEST_HORIZON = 1000
 """The steps that a discount of 1 is taken to look ahead."""
 
+_LOSS_MARGIN = 2
+"""The step penalties by which a lost episode's end is worse than the worst state."""
+
 
 @dataclass(frozen=True)
 class Charged:
@@ -29,12 +32,14 @@ class Charged:
         penalties: `[T, N]`, subtracted from those advantages once they are standardised.
         barrier: the weight of `ActorCritic.with_barrier`'s last result in the loss.
         figures: to log.
+        centred: whether the policy's advantages are summed from centred errors.
     """
 
     rewards: Floats
     penalties: Floats
     barrier: float
     figures: dict[str, float]
+    centred: bool = False
 
 
 def cost_advantages(costs: Floats, ended: NDArray[np.bool_]) -> Floats:
@@ -43,19 +48,23 @@ def cost_advantages(costs: Floats, ended: NDArray[np.bool_]) -> Floats:
     The costs are centred before they are summed, so that ending an episode saves nothing.
     """
     nothing = np.zeros_like(costs)
-    ahead = advantages(costs - costs.mean(), nothing, nothing, ended, ended, _COST_DISCOUNT, 1.0)
+    ahead = advantages(costs, nothing, nothing, ended, ended, _COST_DISCOUNT, 1.0, centred=True)
     return ahead - ahead.mean()  # type: ignore[no-any-return]
 
 
-def step_penalties(rollout: Rollout, gamma: float) -> Floats:
-    """`[T, N]` multiples of the step penalty: 1 for each step, and more for a lost episode's last.
+def step_penalties(rollout: Rollout, penalty: float, gamma: float, lowest_value: float) -> Floats:
+    """`[T, N]` charges: `penalty` for each step, and more for a lost episode's last.
 
-    That one also pays for all the steps that could have followed, so that dying is no escape.
+    That end is priced just below `lowest_value`, the critic's lowest in the rollout, so that dying
+    is no escape. Its true price, the penalties of all the steps that could have followed, is only
+    the limit: beside a critic that has yet to learn them, it would teach the agent to stand still.
     """
-    penalties, rest = np.ones(rollout.rewards.shape), gamma / max(1 - gamma, 1 / _LONGEST_HORIZON)
+    endless = penalty / max(1 - gamma, 1 / _LONGEST_HORIZON)
+    rest = min(endless, max(0.0, -lowest_value) + _LOSS_MARGIN * penalty)
+    penalties = np.full(rollout.rewards.shape, penalty, np.float64)
     for each in rollout.episodes:
         if rollout.terminal[each.step, each.env] and not each.success:
-            penalties[each.step, each.env] += rest
+            penalties[each.step, each.env] += gamma * rest
     return penalties
 
 
@@ -88,16 +97,27 @@ class ScaleFree:
         if not 0 <= self.fade <= 1:
             raise ValueError(f"fade must be from 0 to 1, got {self.fade}")
 
-    def __call__(self, rewards: Floats, rollout: Rollout, gamma: float, success: float) -> Charged:
-        """Charge a rollout with `[T, N]` `rewards`, after this share of recent `success`."""
+    def __call__(
+        self,
+        rewards: Floats,
+        rollout: Rollout,
+        gamma: float,
+        success: float,
+        lowest_value: float = -math.inf,
+    ) -> Charged:
+        """Charge a rollout with `[T, N]` `rewards`, after this share of recent `success`.
+
+        `gamma` and `lowest_value` are those of `step_penalties`.
+        """
         if rewards.max() > 0:
             self.largest_reward = max(self.largest_reward, float(np.abs(rewards).max()))
         scaled = rewards / (self.largest_reward or 1)
-        paid = scaled - self.step_penalty * step_penalties(rollout, gamma)
-        left = 1 - self.fade * success
+        paid = scaled - step_penalties(rollout, self.step_penalty, gamma, lowest_value)
+        # Until the critic has learned the step penalty, it is an error that all steps share.
+        left, centred = 1 - self.fade * success, self.step_penalty > 0
         if self.cost is None:
-            return Charged(paid, np.zeros_like(paid), left * self.barrier, {})
+            return Charged(paid, np.zeros_like(paid), left * self.barrier, {}, centred)
         costs = self.cost(rollout.before, rollout.after, rollout.rewards, rollout.ended)
         penalties = left * self.beta * cost_advantages(costs, rollout.ended)
         figures = {"cost": float(costs.mean()), "beta": left * self.beta}
-        return Charged(paid, penalties, left * self.barrier, figures)
+        return Charged(paid, penalties, left * self.barrier, figures, centred)

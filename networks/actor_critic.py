@@ -50,22 +50,30 @@ class ActorCritic(nn.Module):
 
     def forward(self, parts: Sequence[Tensor], actions: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """`[B]` log-probabilities of `actions`, `[B]` entropies and `[B]` values."""
-        return self.with_barrier(parts, actions)[:3]
+        features = self.encoder(parts)
+        outputs, values = self.actor(features).float(), self.critic(features).float()[:, 0]
+        if self.log_std is None:
+            logs = self._log_probabilities(outputs)
+            firsts = actions.new_tensor([0, *self.choices[:-1]]).cumsum(0)
+            taken = logs.gather(1, actions.reshape(len(actions), -1) + firsts)
+            return taken.sum(dim=1), -(logs.exp() * logs).sum(dim=1), values
+        normal = torch.distributions.Normal(outputs, self.log_std.exp(), validate_args=False)
+        return normal.log_prob(actions).sum(dim=1), normal.entropy().sum(dim=1), values
 
     def with_barrier(
         self, parts: Sequence[Tensor], actions: Tensor
     ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """Also `[B]` negated means of all discrete choices' log-probabilities; 0 for a `Box`."""
-        features = self.encoder(parts)
-        outputs, values = self.actor(features).float(), self.critic(features).float()[:, 0]
-        if self.log_std is None:
-            logs = torch.cat([each.log_softmax(1) for each in outputs.split(self.choices, 1)], 1)
-            firsts = actions.new_tensor([0, *self.choices[:-1]]).cumsum(0)
-            taken = logs.gather(1, actions.reshape(len(actions), -1) + firsts)
-            return taken.sum(dim=1), -(logs.exp() * logs).sum(dim=1), values, -logs.mean(dim=1)
-        normal = torch.distributions.Normal(outputs, self.log_std.exp(), validate_args=False)
-        logs, entropies = normal.log_prob(actions).sum(dim=1), normal.entropy().sum(dim=1)
-        return logs, entropies, values, torch.zeros_like(values)
+        """What `forward` gives, and `[B]` negated means of all discrete choices' log-probabilities.
+
+        Those are read from `actor` as it runs, so a subclass's own `forward` counts. They are 0
+        for a `Box`, or if `actor` is not called.
+        """
+        outputs: list[Tensor] = []
+        with self.actor.register_forward_hook(lambda *call: outputs.append(call[-1])):
+            logs, entropies, values = self(parts, actions)
+        if not (self.choices and outputs):
+            return logs, entropies, values, torch.zeros_like(values)
+        return logs, entropies, values, -self._log_probabilities(outputs[-1].float()).mean(dim=1)
 
     @torch.no_grad()
     def sample(self, states: States, rng: np.random.Generator) -> NDArray[Any]:
@@ -96,6 +104,9 @@ class ActorCritic(nn.Module):
                 space.low, space.high
             )
         return shaped.astype(space.dtype)
+
+    def _log_probabilities(self, outputs: Tensor) -> Tensor:
+        return torch.cat([each.log_softmax(1) for each in outputs.split(self.choices, 1)], 1)
 
     def _highest(self, scores: NDArray[Any]) -> NDArray[Any]:
         if isinstance(self.space, spaces.Discrete):

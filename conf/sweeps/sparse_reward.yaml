@@ -1,4 +1,4 @@
-# SPRL and its controls on the five tasks that its settings were chosen on
+# SPRL and its controls on five of the tasks that its settings were chosen on
 x: env.id
 grid:
   seed: [0, 1, 2, 3, 4, 5]

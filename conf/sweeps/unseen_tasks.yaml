@@ -1,13 +1,13 @@
-# SPRL and its controls on five tasks that were first run after its settings were frozen
+# SPRL and its controls on five tasks that its settings were not chosen on
 x: env.id
 grid:
   seed: [0, 1, 2, 3, 4, 5]
   experiment: sprl
   env.id:
-    - MiniGrid-LavaGapS7-v0
-    - MiniGrid-SimpleCrossingS9N1-v0
-    - MiniGrid-Unlock-v0
-    - MiniGrid-MultiRoom-N2-S4-v0
+    - MiniGrid-LavaCrossingS9N1-v0
+    - MiniGrid-Dynamic-Obstacles-6x6-v0
+    - MiniGrid-KeyCorridorS3R1-v0
+    - MiniGrid-RedBlueDoors-6x6-v0
     - MountainCar-v0
   env.render: false
   data: {val_levels: 32, test_levels: 64}

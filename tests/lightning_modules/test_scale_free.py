@@ -9,7 +9,7 @@ from wayfox.experiments import load_policy, train
 from wayfox.experiments.runs.metrics_log import read_rows
 from wayfox.experiments.sweeps.figures import validation_curve
 from wayfox.lightning_modules import ScaleFree, Shaping, SprlModule
-from wayfox.lightning_modules.policy_gradient import clipped_loss
+from wayfox.lightning_modules.policy_gradient import advantages, clipped_loss
 from wayfox.lightning_modules.scale_free import cost_advantages, step_penalties
 from wayfox.networks import ActorCritic, Encoder
 from wayfox.reachability import OnlineRNet, StreamingCost
@@ -69,11 +69,48 @@ def test_only_a_lost_episode_that_terminates_pays_for_the_rest():
     terminal = np.array([[1, 1, 0, 0]], bool).T
     episodes = [Ended(t, 0, 0, 1, success=t == 0) for t in range(3)]
     rollout = Rollout(None, None, None, np.zeros((4, 1)), None, terminal, episodes)
-    assert step_penalties(rollout, 0.9).ravel() == pytest.approx([1, 10, 1, 1])
-    assert step_penalties(rollout, 1.0).ravel() == pytest.approx([1, 1001, 1, 1])
+    assert step_penalties(rollout, 1, 0.9, -np.inf).ravel() == pytest.approx([1, 10, 1, 1])
+    assert step_penalties(rollout, 1, 1.0, -np.inf).ravel() == pytest.approx([1, 1001, 1, 1])
     charged = ScaleFree(fade=0.5)(np.array([[8.0, -16, 0, 0]]).T, rollout, 0.9, success=1)
     assert charged.rewards.ravel() == pytest.approx([0.46, -1.4, -0.04, -0.04])
     assert charged.barrier == ScaleFree.barrier / 2
+
+
+@pytest.mark.parametrize(("lowest", "end"), [(5, -0.2), (0, -0.2), (-0.5, -0.7), (-0.9, -1)])
+def test_a_lost_end_is_worth_a_little_less_than_the_worst_state(lowest, end):
+    lost = [Ended(0, 0, 0, 1, success=False)]
+    rollout = Rollout(None, None, None, np.zeros((1, 1)), None, np.ones((1, 1), bool), lost)
+    charged = ScaleFree(step_penalty=0.1)(rollout.rewards, rollout, 0.9, 0, lowest)
+    assert charged.rewards.item() == pytest.approx(-0.1 + 0.9 * end)
+    assert not ScaleFree(step_penalty=0)(rollout.rewards, rollout, 0.9, 0, lowest).rewards.any()
+
+
+def test_a_penalty_that_the_critic_has_yet_to_learn_favours_no_step():
+    values, ended = np.zeros((4, 1)), np.array([[0, 1, 0, 0]], bool).T
+    steps = (values - 1, values, values, ended, np.zeros_like(ended), 1.0, 0.5)
+    assert advantages(*steps).ravel().tolist() == [-1.5, -1, -1.5, -1]
+    assert not advantages(*steps, centred=True).any()
+
+
+def test_the_critic_still_learns_the_step_penalty(fit):
+    run = fit("env.kwargs.length=99 ppo.gamma=0.5 sprl.step_penalty=0.5 sprl.beta=0")
+    values = load_policy(run.folder).module([torch.arange(3)], torch.zeros(3, dtype=int))[2]
+    assert values.tolist() == pytest.approx([-1] * 3, abs=0.2)
+
+
+def test_the_barrier_goes_through_a_subclasss_forward():
+    class Hopeful(ActorCritic):
+        def forward(self, parts, actions):
+            logs, entropies, values = super().forward(parts, actions)
+            return logs, entropies, values + 7
+
+    model = Hopeful(
+        Encoder(Corridor.observation_space), Corridor.observation_space, Corridor.action_space
+    )
+    logs, _, values, barrier = model.with_barrier([torch.zeros(3, dtype=int)], torch.arange(3))
+    assert values.tolist() == [7] * 3
+    torch.testing.assert_close(barrier, -logs.mean().expand(3))
+    assert barrier.requires_grad
 
 
 def test_the_penalty_is_not_standardised():
