@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from wayfox.networks.arguments import rebuildable
-from wayfox.networks.frames import CELL_PIXELS
+from wayfox.networks.frames import CELL_PIXELS, standardised
 from wayfox.networks.policies import action_count
 from wayfox.solvers.moves import Moves
 
@@ -42,8 +42,7 @@ class ConvCosts(nn.Module):
 
     def forward(self, frames: Tensor) -> Tensor:
         """`[B, 2C, height, width]` frames in [0, 1] to `[B, T, H, W]` costs."""
-        standardised = (frames - 0.4).mul_(4).contiguous(memory_format=torch.channels_last)
-        features = self.tiles(standardised).relu()
+        features = self.tiles(standardised(frames)).relu()
         for block in self.blocks:
             features = features + block(features)
         costs: Tensor = self.log_cost(features).float().clamp(max=_MAX_LOG_COST).exp()
@@ -82,8 +81,7 @@ class ConvActions(nn.Module):
 
     def forward(self, frames: Tensor, position: Tensor, goal: Tensor) -> Tensor:
         """`[B, 2C, height, width]` frames in [0, 1] and `[B, 2]` cells to `[B, moves + 1]`."""
-        standardised = (frames - 0.4).mul_(4).contiguous(memory_format=torch.channels_last)
-        features = self.tiles(standardised)
+        features = self.tiles(standardised(frames))
         rows, columns = (torch.arange(side, device=goal.device) for side in features.shape[2:])
         down, across = torch.broadcast_tensors(
             goal[:, 0, None, None] - rows[:, None], goal[:, 1, None, None] - columns

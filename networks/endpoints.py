@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from wayfox.networks.arguments import rebuildable
-from wayfox.networks.frames import CELL_PIXELS
+from wayfox.networks.frames import CELL_PIXELS, standardised
 
 _PLACE_GAIN = 10.0
 """The few weights on a cell's place must single out one cell within a short run."""
@@ -36,8 +36,7 @@ class EndpointFinder(nn.Module):
 
     def forward(self, frames: Tensor) -> Tensor:
         """`[B, 2C, height, width]` frames in [0, 1] to `[B, 2, H, W]` logits: position, goal."""
-        standardised = (frames - 0.4).mul_(4).contiguous(memory_format=torch.channels_last)
-        logits: Tensor = self.look(standardised)
+        logits: Tensor = self.look(standardised(frames))
         rows, columns = (
             (2 * torch.arange(side, device=frames.device) + 1) / side - 1
             for side in logits.shape[2:]

@@ -26,6 +26,11 @@ def as_input(frames: Tensor, count: int = 2) -> Tensor:
     return frames.to(torch.get_default_dtype(), copy=True).div_(255)
 
 
+def standardised(frames: Tensor) -> Tensor:
+    """`[B, C, height, width]` frames in [0, 1], centred and laid out for fast convolutions."""
+    return (frames - 0.4).mul_(4).contiguous(memory_format=torch.channels_last)
+
+
 def picture_shape(
     shape: Sequence[int], dtype: np.dtype[Any], name: str, where: str = ""
 ) -> tuple[int, int, int]:

@@ -53,10 +53,10 @@ class Layout:
     def pack_each(self, observations: Sequence[Any]) -> States:
         """One record for each of several single observations."""
         states = np.empty(len(observations), self.dtype)
-        for name, path in zip(self._names, self._paths, strict=True):
-            column = states[name]
-            for row, each in enumerate(observations):
-                column[row] = reduce(getitem, path, each)
+        columns = [states[name] for name in self._names]
+        for row, each in enumerate(observations):
+            for column, value in zip(columns, self.arrays(each), strict=True):
+                column[row] = value
         return states
 
 
