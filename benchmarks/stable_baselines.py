@@ -1,7 +1,8 @@
 """Our PPO and our wrapper beside Stable-Baselines3: `python -m benchmarks.stable_baselines`.
 
-All have the PPO settings of the `sprl` preset, and are scored ten times on the same validation
-episodes. The rates count the training loops alone. It exits 1 if a target is missed.
+All have the PPO settings of the `sprl` preset, with smaller steps, without which Stable-Baselines3
+seldom learns DoorKey. They are scored ten times on the same validation episodes. The rates count
+the training loops alone. It exits 1 if a target is missed.
 """
 
 import math
@@ -31,6 +32,8 @@ from wayfox.rollouts import Player
 
 _ROLLOUTS = {"wayfox/FourRooms-7x7-v0": 30, "MiniGrid-DoorKey-6x6-v0": 60}
 _SEEDS, _VALIDATIONS, _EPISODES = range(6), 10, 16
+_SMALLER_STEPS = ("optimizer.lr=0.002", "ppo.minibatches=8")
+_LOW_ENTROPY = "ppo.entropy=0.01"
 
 
 def ours(config: Config) -> tuple[float, float]:
@@ -97,10 +100,15 @@ def compare(targets: Targets, task: str, rollouts: int) -> None:
     keys = ["experiment=sprl", "method=ppo", f"env.id={task}", f"data.val_levels={_EPISODES}"]
     keys += [f"trainer.max_steps={rollouts}", "trainer.enable_progress_bar=false"]
     keys += [f"trainer.val_check_interval={rollouts // _VALIDATIONS}", "trainer.accelerator=cpu"]
-    configs = [load_config([*keys, f"seed={seed}"]) for seed in _SEEDS]
+    configs, low_entropy = (
+        [load_config([*keys, *_SMALLER_STEPS, *more, f"seed={seed}"]) for seed in _SEEDS]
+        for more in ([], [_LOW_ENTROPY])
+    )
     runs = {"our PPO": map(ours, configs)}
     for lam in (None, 0.02, "auto"):
         runs[f"theirs, lam={lam}"] = map(partial(theirs, lam=lam), configs)
+    for lam in (None, "auto"):
+        runs[f"theirs, lam={lam}, {_LOW_ENTROPY}"] = map(partial(theirs, lam=lam), low_entropy)
 
     successes, rates = {}, {}
     for name, seeds in runs.items():
@@ -109,8 +117,8 @@ def compare(targets: Targets, task: str, rollouts: int) -> None:
         seeds_text = ", ".join(f"{value:.0f}" for value in successes[name])
         figures = f"{interval(successes[name])}% ({seeds_text}); {rates[name]:,.0f} steps/s"
         targets.note(f"{task}, {name}", figures)
-    plain = successes["theirs, lam=None"]
-    for name in ("our PPO", "theirs, lam=auto"):
+    for name in ("our PPO", "theirs, lam=auto", f"theirs, lam=auto, {_LOW_ENTROPY}"):
+        plain = successes["theirs, lam=None" if name == "our PPO" else name.replace("auto", "None")]
         error = round(math.hypot(stats.sem(successes[name]), stats.sem(plain)), 1)
         lead = fmean(successes[name]) - fmean(plain)
         targets.check(f"{task}, {name}: lead over theirs alone", lead, "at least", -error, "")

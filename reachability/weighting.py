@@ -1,6 +1,5 @@
 """A weight for the cost that needs no tuning, for trainers in which only the reward can change."""
 
-import math
 from collections import deque
 
 import numpy as np
@@ -8,8 +7,8 @@ from numpy.typing import NDArray
 
 from wayfox.reachability.cost import is_reward
 
-_SHARE = 0.7
-"""The weight as a share of the rewards' root mean square, while no episode succeeds."""
+_MULTIPLE = 6
+"""The weight as a multiple of a step's mean reward, while no episode succeeds."""
 
 _RECENT_STEPS, _RECENT_EPISODES = 10_000, 100
 
@@ -18,17 +17,18 @@ _STEPS_LOST = 100
 
 
 class AutomaticWeight:
-    """λ in proportion to the recent rewards' root mean square and to the share of lost episodes.
+    """λ in proportion to the recent mean of the positive rewards and to the share of lost episodes.
 
     So it is 0 until the first reward, when a trainer that standardises its advantages would follow
-    the cost alone, however small. It is 0 again once all episodes earn a reward.
+    the cost alone, however small. It stays small while rewards are rare, when the cost could rule
+    out an action that they need. It is 0 again once all episodes earn a reward.
 
     Attributes:
         lam: the current weight.
     """
 
     def __init__(self) -> None:
-        self.lam, self._square, self._cost = 0.0, 0.0, 0.0
+        self.lam, self._gain, self._cost = 0.0, 0.0, 0.0
         self._won: deque[bool] = deque(maxlen=_RECENT_EPISODES)
         self._gained: set[int] = set()
         self._no_reward = 0.0
@@ -47,10 +47,10 @@ class AutomaticWeight:
         that could have followed, so that dying is no escape.
         """
         if no_reward != self._no_reward:  # It has just been found, so the rewards so far were none.
-            self._no_reward, self._square = no_reward, 0.0
+            self._no_reward, self._gain = no_reward, 0.0
         gains = np.where(is_reward(rewards, no_reward), rewards - no_reward, 0).astype(np.float64)
         rate = min(1.0, len(gains) / _RECENT_STEPS)
-        self._square += rate * (float(np.square(gains).mean()) - self._square)
+        self._gain += rate * (float(gains.clip(min=0).mean()) - self._gain)
         self._cost += rate * (float(costs.mean()) - self._cost)
         self._gained.update(np.flatnonzero(gains > 0).tolist())
         owed = costs.copy()
@@ -58,7 +58,7 @@ class AutomaticWeight:
             self._won.append(env in self._gained)
             owed[env] += _STEPS_LOST * self._cost * (terminal[env] and env not in self._gained)
             self._gained.discard(env)
-        self.lam = _SHARE * math.sqrt(self._square) * (1 - sum(self._won) / _RECENT_EPISODES)
+        self.lam = _MULTIPLE * self._gain * (1 - sum(self._won) / _RECENT_EPISODES)
         return self.lam * owed
 
     def restart(self, envs: list[int]) -> None:

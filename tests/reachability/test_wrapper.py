@@ -220,9 +220,10 @@ def charges(kind, reward):
 def test_the_automatic_weight_waits_for_a_reward_follows_its_size_and_charges_for_dying(kind):
     found = charges(kind, 1.0)
     assert not found[:21].any()  # The reward is at step 18, and a window has 4 steps.
-    assert found[21] == pytest.approx(0.7 * 0.99 * 10_000**-0.5, rel=1e-3)
+    assert found[21] == pytest.approx(6 * 0.99 / 10_000, rel=1e-3)
     assert found[26] == pytest.approx(found[25] * (1 + 100 * 17 / 10_000), rel=1e-3)
     assert charges(kind, 50.0) == pytest.approx(50 * found, rel=1e-5)
+    assert not charges(kind, -1.0).any()
 
 
 @pytest.mark.filterwarnings("error")
