@@ -11,9 +11,9 @@ train: .venv/installed
 test: lint types
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 --dist loadfile
 
-# The three named loggers, ViZDoom and ProcGen, with their real packages.
+# The three named loggers, the published suites and ProcGen, with their real packages.
 test-extras: .venv/installed-dev
-	$(BIN)/python -m pip install -e ".[doom,procgen]" comet_ml mlflow wandb
+	$(BIN)/python -m pip install -e ".[atari,doom,fetch,procgen]" comet_ml mlflow wandb
 	$(BIN)/python -m pytest -m extras
 	$(BIN)/python -m pytest tests/envs/test_other_games.py
 

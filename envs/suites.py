@@ -6,6 +6,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 from gymnasium import wrappers
 
 Env = gym.Env[Any, Any]
@@ -15,23 +16,45 @@ _FRAME_SKIP, _SIDE, _STACK = 4, 84, 4
 _ROOM_BYTE = 3
 """Where Montezuma's Revenge keeps the room's number in the console's memory."""
 
+_DECIMETRE, _FETCH_STEP = 0.1, 0.02
+"""In metres. The second is about as far as Fetch's gripper moves in a step."""
 
-def montezuma(render_mode: str | None = None) -> Env:
-    """Montezuma's Revenge with sticky actions, as four stacked grey 84x84 frames."""
+_FETCH_GOALS = ("achieved_goal", "desired_goal")
+
+
+def montezuma(render_mode: str | None = None, half_size: bool = False) -> Env:
+    """Montezuma's Revenge with sticky actions, as four stacked grey frames.
+
+    They have 84x84 pixels, or 42x42 with `half_size`.
+    """
     _require("atari", "ale_py", "cv2")
-    game = gym.make("ALE/MontezumaRevenge-v5", frameskip=1, render_mode=render_mode)
-    game = wrappers.AtariPreprocessing(game, frame_skip=_FRAME_SKIP, screen_size=_SIDE)
+    game = gym.make(
+        "ALE/MontezumaRevenge-v5", frameskip=1, obs_type="grayscale", render_mode=render_mode
+    )
+    side = _SIDE // 2 if half_size else _SIDE
+    game = wrappers.AtariPreprocessing(game, frame_skip=_FRAME_SKIP, screen_size=side)
     return _Rooms(wrappers.FrameStackObservation(game, _STACK))
 
 
-def fetch_push(render_mode: str | None = None) -> Env:
-    """FetchPush, which pays -1 for each step at which the block is not on its target."""
+def fetch_push(render_mode: str | None = None, rescaled: bool = False) -> Env:
+    """FetchPush, which pays -1 for each step at which the block is not on its target.
+
+    With `rescaled`, it pays 1 more at every step, and the observations are of about unit size:
+    positions are in decimetres from the gripper's start. The best policy is the same.
+    """
     _require("fetch", "gymnasium_robotics")
-    return gym.make("FetchPush-v4", render_mode=render_mode)
+    game = gym.make("FetchPush-v4", render_mode=render_mode)
+    robot: Any = game.unwrapped
+    # It observes only the two fingers, but spends a quarter of a step on looking up every joint.
+    names = robot._model_names
+    names._joint_names = tuple(name for name in names.joint_names if name.startswith("robot"))[-2:]
+    return _Rescaled(game, robot.initial_gripper_xpos) if rescaled else game
 
 
-def my_way_home(render_mode: str | None = None, small_screen: bool = False) -> Env:
-    """ViZDoom's first-person maze, as one 60x80 colour picture.
+def my_way_home(
+    render_mode: str | None = None, small_screen: bool = False, half_size: bool = False
+) -> Env:
+    """ViZDoom's first-person maze, as one colour picture of 60x80, or 30x40 with `half_size`.
 
     With `small_screen`, the engine draws 120x160 pixels in place of 240x320, which is faster.
     """
@@ -46,7 +69,25 @@ def my_way_home(render_mode: str | None = None, small_screen: bool = False) -> E
     )
     screen = game.observation_space["screen"]  # type: ignore[index]
     game = wrappers.TransformObservation(game, lambda seen: seen["screen"], screen)
-    return _Home(wrappers.ResizeObservation(game, (60, 80)))
+    return _Home(wrappers.ResizeObservation(game, (30, 40) if half_size else (60, 80)))
+
+
+class _Rescaled(gym.ObservationWrapper[Any, Any, Any]):
+    """FetchPush's observations in other units, and its rewards as 0 and 1."""
+
+    def __init__(self, env: Env, start: Any) -> None:
+        super().__init__(env)
+        # 9 positions, of which the last 3 are relative; 5 of fingers and angles; 11 velocities.
+        self._start, self._origin = start, np.concatenate([start, start, np.zeros(19)])
+        self._units = np.repeat([_DECIMETRE, 1, _FETCH_STEP], [9, 5, 11])
+
+    def observation(self, observation: Any) -> Any:
+        goals = {n: (observation[n] - self._start) / _DECIMETRE for n in _FETCH_GOALS}
+        return {"observation": (observation["observation"] - self._origin) / self._units, **goals}
+
+    def step(self, action: Any) -> Any:
+        observation, reward, *rest = super().step(action)
+        return observation, float(reward) + 1, *rest
 
 
 class _Rooms(gym.Wrapper[Any, Any, Any, Any]):

@@ -24,6 +24,7 @@ ppo:
 sprl:
   lam: null
   tolerance: 1
+  step_penalty: 0 # as in sprl_pixels
 optimizer:
   lr: 0.00025
 trainer:

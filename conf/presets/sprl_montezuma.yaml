@@ -24,6 +24,8 @@ ppo:
 sprl:
   lam: null
   tolerance: 1
+  step_penalty: 0 # as in sprl_pixels
+  fade: 0 # the first reward is not the last to find
 optimizer:
   lr: 0.00025
 trainer:

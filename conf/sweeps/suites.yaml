@@ -6,26 +6,29 @@ series:
   sprl:
     - &doom
       experiment: sprl_doom
-      env.kwargs.small_screen: true
-      network.kwargs: {convolutions: [[[16, 4, 4], [32, 3, 2]]], picture_features: 128}
-      rnet: {convolutions: [[[8, 4, 4], [16, 3, 2]]], batches: 6}
-      ppo: {envs: 16, rollout: 64, epochs: 3, clip: 0.2, hidden: 64}
-      optimizer.lr: 0.001
-      data: {val_levels: 16, test_levels: 48}
-      trainer: {max_steps: 500, val_check_interval: 50}
+      env.kwargs: {small_screen: true, half_size: true}
+      network.kwargs: &policy {convolutions: [[[16, 4, 3], [32, 3, 2]]], picture_features: 128}
+      rnet: &rnet {convolutions: [[[8, 4, 3], [16, 3, 2]]], batches: 8}
+      ppo: {envs: 16, rollout: 128, epochs: 3, minibatches: 8, clip: 0.2, hidden: 64}
+      optimizer.lr: 0.0005
+      data: {val_levels: 32, test_levels: 100}
+      trainer: {max_steps: 1100, val_check_interval: 100}
     - &fetch
       experiment: sprl_fetch
-      ppo.hidden: 128
-      data: {val_levels: 48, test_levels: 100}
-      trainer: {max_steps: 120, val_check_interval: 20}
+      env: {kwargs.rescaled: true, no_reward: 0}
+      ppo: {hidden: 128, gamma: 0.95, gae_lambda: 0.9}
+      optimizer.lr: 0.001
+      data: {val_levels: 64, test_levels: 200}
+      trainer: {max_steps: 800, val_check_interval: 100}
     - &montezuma
       experiment: sprl_montezuma
-      network.kwargs: {convolutions: [[[16, 4, 4], [16, 3, 2]]], picture_features: 128}
-      rnet: {convolutions: [[[8, 4, 4], [16, 3, 2]]], batches: 6}
-      ppo: {clip: 0.2, hidden: 64}
-      optimizer.lr: 0.001
-      data: {val_levels: 4, test_levels: 8}
-      trainer: {max_steps: 150, val_check_interval: 30}
+      env.kwargs.half_size: true
+      network.kwargs: *policy
+      rnet: *rnet
+      ppo: {envs: 16, rollout: 128, minibatches: 8, clip: 0.2, hidden: 64}
+      optimizer.lr: 0.0005
+      data: {val_levels: 8, test_levels: 32}
+      trainer: {max_steps: 560, val_check_interval: 70}
   ppo:
     - {<<: *doom, method: ppo}
     - {<<: *fetch, method: ppo}
