@@ -12,14 +12,14 @@ series:
       ppo: {envs: 16, rollout: 128, epochs: 3, minibatches: 8, clip: 0.2, hidden: 64}
       optimizer.lr: 0.0005
       data: {val_levels: 32, test_levels: 100}
-      trainer: {max_steps: 1100, val_check_interval: 100}
+      trainer: {max_steps: 900, val_check_interval: 100}
     - &fetch
       experiment: sprl_fetch
       env: {kwargs.rescaled: true, no_reward: 0}
       ppo: {hidden: 128, gamma: 0.95, gae_lambda: 0.9}
       optimizer.lr: 0.001
       data: {val_levels: 64, test_levels: 200}
-      trainer: {max_steps: 800, val_check_interval: 100}
+      trainer: {max_steps: 1200, val_check_interval: 100}
     - &montezuma
       experiment: sprl_montezuma
       env.kwargs.half_size: true
@@ -28,7 +28,7 @@ series:
       ppo: {envs: 16, rollout: 128, minibatches: 8, clip: 0.2, hidden: 64}
       optimizer.lr: 0.0005
       data: {val_levels: 8, test_levels: 32}
-      trainer: {max_steps: 560, val_check_interval: 70}
+      trainer: {max_steps: 490, val_check_interval: 70}
   ppo:
     - {<<: *doom, method: ppo}
     - {<<: *fetch, method: ppo}
