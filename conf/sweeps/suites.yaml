@@ -19,7 +19,7 @@ series:
       ppo: {hidden: 128, gamma: 0.95, gae_lambda: 0.9}
       optimizer.lr: 0.001
       data: {val_levels: 64, test_levels: 200}
-      trainer: {max_steps: 1200, val_check_interval: 100}
+      trainer: {max_steps: 1000, val_check_interval: 100}
     - &montezuma
       experiment: sprl_montezuma
       env.kwargs.half_size: true
