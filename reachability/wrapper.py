@@ -20,7 +20,8 @@ from wayfox.reachability.weighting import AutomaticWeight
 class Shaper:
     """What the wrappers share: one step of `N` environments in, rewards and costs out.
 
-    The arguments after `space` are those of `ShortestPathCost`.
+    The arguments after `space` are those of `ShortestPathCost`, but `tolerance` does not follow
+    `lam`.
     """
 
     def __init__(
@@ -29,7 +30,7 @@ class Shaper:
         rnet: OnlineRNet | None = None,
         *,
         lam: float | Literal["auto"] = 0.02,
-        tolerance: int | None = None,
+        tolerance: int = 0,
         no_reward: float = 0.0,
         **settings: Any,
     ) -> None:
@@ -37,8 +38,6 @@ class Shaper:
             raise ValueError(f'lam must be "auto" or a finite number from 0, got {lam!r}')
         if not math.isfinite(no_reward):
             raise ValueError(f"no_reward must be finite, got {no_reward}")
-        if tolerance is None:
-            tolerance = 1 if lam == "auto" else 0
         if not isinstance(tolerance, int) or tolerance < 0:
             raise ValueError(f"tolerance must be a whole number from 0, got {tolerance!r}")
         if rnet is not None and settings:
@@ -97,6 +96,11 @@ class Shaper:
         return rewards[0] - self._weight(costs, earned, ended[0], terminal, none), costs
 
 
+def _shaper(space: gym.Space[Any], rnet: OnlineRNet | None, options: dict[str, Any]) -> Shaper:
+    defaults: dict[str, Any] = {"tolerance": 1} if options.get("lam") == "auto" else {}
+    return Shaper(space, rnet, **(defaults | options))
+
+
 class ShortestPathCost(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
     """Subtracts `lam` times the k-shortest-path cost from the reward, and trains RNet as it goes.
 
@@ -117,19 +121,19 @@ class ShortestPathCost(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
     def __new__(cls, env: Any = None, rnet: OnlineRNet | None = None, **options: Any) -> Any:
         """Choose the wrapper that fits `env`."""
         if isinstance(env, VectorEnv):
-            return _VectorCost(env, Shaper(env.single_observation_space, rnet, **options))
+            return _VectorCost(env, _shaper(env.single_observation_space, rnet, options))
         theirs = sys.modules.get("stable_baselines3.common.vec_env")
         if theirs and isinstance(env, theirs.VecEnv):
             from wayfox.reachability.stable_baselines import VecCost
 
-            return VecCost(env, Shaper(env.observation_space, rnet, **options))
+            return VecCost(env, _shaper(env.observation_space, rnet, options))
         return super().__new__(cls)
 
     def __init__(self, env: Any, rnet: OnlineRNet | None = None, **options: Any) -> None:
         # Not copied, so that `gymnasium.make(spec)` shares an RNet that was given.
         RecordConstructorArgs.__init__(self, _disable_deepcopy=True, rnet=rnet, **options)
         super().__init__(env)
-        self._shaper = Shaper(env.observation_space, rnet, **options)
+        self._shaper = _shaper(env.observation_space, rnet, options)
         self.rnet = self._shaper.rnet
 
     def reset(

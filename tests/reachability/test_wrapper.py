@@ -226,6 +226,15 @@ def test_the_automatic_weight_waits_for_a_reward_follows_its_size_and_charges_fo
     assert not charges(kind, -1.0).any()
 
 
+@pytest.mark.parametrize(
+    ("options", "window"), [({}, 3), ({"lam": "auto"}, 4), ({"lam": "auto", "tolerance": 0}, 3)]
+)
+def test_only_the_automatic_weight_has_a_tolerance_by_default(options, window):
+    spy = Spy()
+    wander(ShortestPathCost(Clock(), spy, **options), 9)
+    assert spy.gaps == {window}
+
+
 @pytest.mark.filterwarnings("error")
 def test_the_automatic_weight_finds_a_constant_negative_reward():
     envs = ShortestPathCost(SyncVectorEnv([partial(Clock, 99, -1.0)] * 50), Spy(), lam="auto")
