@@ -28,7 +28,7 @@ series:
       ppo: {envs: 16, rollout: 128, minibatches: 8, clip: 0.2, hidden: 64}
       optimizer.lr: 0.0005
       data: {val_levels: 8, test_levels: 32}
-      trainer: {max_steps: 490, val_check_interval: 70}
+      trainer: {max_steps: 280, val_check_interval: 70}
   ppo:
     - {<<: *doom, method: ppo}
     - {<<: *fetch, method: ppo}
