@@ -6,6 +6,7 @@ series:
   sprl:
     - &doom
       experiment: sprl_doom
+      seed: [0, 1, 2]
       env.kwargs: {small_screen: true, half_size: true}
       network.kwargs: &policy {convolutions: [[[16, 4, 3], [32, 3, 2]]], picture_features: 128}
       rnet: &rnet {convolutions: [[[8, 4, 3], [16, 3, 2]]], batches: 8}
