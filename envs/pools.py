@@ -16,6 +16,9 @@ PREFIX = "envpool:"
 _TEXT = "mission"
 """MiniGrid's text, which envpool gives as an array of bytes. It is left out, as all text is."""
 
+_WALL, _DOOR = 2, 4
+"""MiniGrid's numbers for them."""
+
 
 class Pool(VectorEnv[Any, Any, Any]):
     """`count` games, each of which is reset within the step that ends its episode.
@@ -36,7 +39,7 @@ class Pool(VectorEnv[Any, Any, Any]):
     def reset(self, *, seed: Any = None, options: Any = None) -> Any:
         """`seed` has one number for each game."""
         self._games = _build(self.name, seed, self._kwargs)
-        return self._games.reset()[0], {}
+        return _reset(self.name, self._games, np.arange(self.num_envs))[0], {}
 
     def step(self, actions: Any) -> Any:
         """envpool itself would reset at the next step, and ignore that step's action."""
@@ -44,8 +47,7 @@ class Pool(VectorEnv[Any, Any, Any]):
         infos, ended = {}, np.flatnonzero(terminated | truncated)
         if len(ended):
             infos = {"final_obs": seen, "final_info": info}
-            first, info = self._games.reset(ended)
-            seen = _with_rows(seen, info["env_id"], first)
+            seen = _with_rows(seen, ended, _reset(self.name, self._games, ended)[0])
         return seen, rewards, terminated, truncated, infos
 
     def close_extras(self, **_: Any) -> None:
@@ -70,7 +72,7 @@ class Single(gym.Env[Any, Any]):
         if seed is not None or self._game is None:
             drawn = self.np_random.integers(2**32) if seed is None else seed
             self._game = _build(self.name, [int(drawn)], self._kwargs)
-        return _first(self._games().reset())
+        return _first(_reset(self.name, self._games(), np.arange(1)))
 
     def step(self, action: Any) -> Any:
         """Take a step."""
@@ -114,6 +116,27 @@ def _spaces(name: str, kwargs: Mapping[str, Any]) -> tuple[Any, Any]:
 def _build(name: str, seeds: Sequence[int], kwargs: Mapping[str, Any]) -> Any:
     signed = np.array(seeds, np.uint32).view(np.int32).tolist()  # The same bits, as a C int.
     return envpool().make_gymnasium(name, num_envs=len(seeds), seed=signed, **kwargs)
+
+
+def _reset(name: str, games: Any, which: Any) -> tuple[Any, Any]:
+    """The first observations and the info of the games with these numbers, in that order.
+
+    In MultiRoom, envpool 1.2.5 lets a door open onto the next room's corner, which `minigrid` never
+    does. That leaves two thirds of the levels of MultiRoom-N6 with no way to the goal, so such a
+    level is drawn again.
+    """
+    first = games.reset(which)
+    if name.startswith("MiniGrid-MultiRoom-"):
+        rows = np.flatnonzero([_has_blocked_door(each) for each in games.debug_states(which)])
+        if len(rows):
+            return _with_rows(first[0], rows, _reset(name, games, which[rows])[0]), first[1]
+    return first  # type: ignore[no-any-return]
+
+
+def _has_blocked_door(state: Any) -> bool:
+    kinds = np.reshape(state.grid[::3], (state.width, state.height))
+    free, (x, y) = kinds != _WALL, np.nonzero(kinds == _DOOR)
+    return not (free[x - 1, y] & free[x + 1, y] | free[x, y - 1] & free[x, y + 1]).all()
 
 
 def _with_rows(batch: Any, rows: Any, new: Any) -> Any:

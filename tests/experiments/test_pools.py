@@ -3,8 +3,10 @@
 import numpy as np
 import pytest
 import torch
+from scipy import ndimage
 
 from wayfox.conf import ConfigError, load_config
+from wayfox.envs.pools import Pool
 from wayfox.experiments import load_policy, train
 from wayfox.lightning_modules import PpoModule
 from wayfox.networks import ActorCritic, Encoder
@@ -38,6 +40,18 @@ def test_a_seed_picks_the_episode():
     assert first[0] == first[1]
     assert len(set(first)) == 3
     assert len(np.unique(collect("envpool:CartPole-v1", 1).before)) == 4
+
+
+def test_every_level_of_multi_room_has_a_way_to_its_goal():
+    pool, waiting = Pool("MiniGrid-MultiRoom-N6-v0", 40), np.full(40, 6)
+    seen = pool.reset(seed=range(40))[0]
+    for _ in range(2):
+        for state in pool._games.debug_states():
+            kinds = np.reshape(state.grid, (25, 25, 3))[..., 0]
+            regions = ndimage.label(kinds != 2)[0]
+            assert regions[kinds == 8] == regions[tuple(state.agent_pos)]
+        np.testing.assert_equal(pool.step(waiting)[0]["image"], seen["image"])
+        seen = [pool.step(waiting) for _ in range(119)][-1][0]
 
 
 def test_ppo_learns_the_same_through_both():
