@@ -5,23 +5,20 @@ rate is the best of several short turns, in steps for each second of CPU time, e
 included. It needs the extra `envpool`, and exits 1 if a target is missed.
 """
 
-import math
 import time
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import torch
-from gymnasium import spaces
+from gymnasium.wrappers import FlattenObservation
 from minigrid.wrappers import ImgObsWrapper
 from pytorch_lightning import Trainer
 from pytorch_lightning.callbacks import LambdaCallback
-from stable_baselines3 import PPO
 from stable_baselines3.common.env_util import make_vec_env
-from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
 
+from benchmarks.stable_baselines import Pooled, their_ppo
 from benchmarks.targets import Targets
-from wayfox.envs.pools import Pool
 from wayfox.lightning_modules import PpoModule, PpoSettings, SprlModule
 from wayfox.networks import ActorCritic, Encoder
 from wayfox.rollouts import EnvMaker
@@ -31,56 +28,9 @@ _STEPS = _SETTINGS.envs * _SETTINGS.rollout
 _QUIET = ("logger", "enable_checkpointing", "enable_progress_bar", "enable_model_summary")
 
 
-class Pooled(VecEnv):  # type: ignore[misc]
-    """envpool's pictures of the task, for Stable-Baselines3."""
-
-    def __init__(self) -> None:
-        self.pool = Pool(_TASK, _SETTINGS.envs)
-        seen: Any = self.pool.single_observation_space
-        super().__init__(_SETTINGS.envs, seen["image"], self.pool.single_action_space)
-
-    def reset(self) -> Any:
-        """Begin all episodes."""
-        return self.pool.reset(seed=range(self.num_envs))[0]["image"]
-
-    def step_async(self, actions: Any) -> None:
-        """Keep the actions."""
-        self.actions = actions
-
-    def step_wait(self) -> Any:
-        """Take them."""
-        seen, rewards, terminated, truncated, last = self.pool.step(self.actions)
-        infos: list[dict[str, Any]] = [{} for _ in rewards]
-        for env in np.flatnonzero(terminated | truncated):
-            infos[env]["terminal_observation"] = last["final_obs"]["image"][env]
-            infos[env]["TimeLimit.truncated"] = truncated[env]
-        return seen["image"], rewards, terminated | truncated, infos
-
-    def get_attr(self, *_: Any, **__: Any) -> list[None]:
-        """There is nothing to get, set, call or close."""
-        return [None] * self.num_envs
-
-    set_attr = env_method = env_is_wrapped = close = get_attr
-
-
-class Logarithm(VecEnvWrapper):  # type: ignore[misc]
-    """The pictures as vectors under a logarithm, as in our encoder."""
-
-    def __init__(self, envs: Any) -> None:
-        super().__init__(envs, spaces.Box(0, 6, (math.prod(envs.observation_space.shape),)))
-
-    def reset(self) -> Any:
-        """Begin all episodes."""
-        return np.log1p(self.venv.reset().reshape(self.num_envs, -1), dtype="f4")
-
-    def step_wait(self) -> Any:
-        """Finish a step."""
-        seen, rewards, ended, infos = self.venv.step_wait()
-        for info in (infos[env] for env in np.flatnonzero(ended)):
-            info["terminal_observation"] = np.log1p(
-                info["terminal_observation"].ravel(), dtype="f4"
-            )
-        return np.log1p(seen.reshape(self.num_envs, -1), dtype="f4"), rewards, ended, infos
+def flat_minigrid() -> Any:
+    """The task's views as vectors, as `Pooled` gives them."""
+    return FlattenObservation(ImgObsWrapper(EnvMaker(_TASK)()))
 
 
 def ours(kind: type[PpoModule], name: str) -> float:
@@ -96,9 +46,7 @@ def ours(kind: type[PpoModule], name: str) -> float:
 
 def theirs(envs: Any) -> float:
     """The same."""
-    sizes = {"n_steps": _SETTINGS.rollout, "batch_size": _STEPS // _SETTINGS.minibatches}
-    model = PPO("MlpPolicy", Logarithm(envs), n_epochs=_SETTINGS.epochs, device="cpu", **sizes)
-    ends = []
+    model, ends = their_ppo(envs), []
     for _ in range(_ROLLOUTS + 1):
         model.learn(_STEPS, reset_num_timesteps=False)
         ends.append(time.process_time())
@@ -112,10 +60,8 @@ def main() -> int:
         "PPO, envpool": lambda: ours(PpoModule, f"envpool:{_TASK}"),
         "SPRL, envpool": lambda: ours(SprlModule, f"envpool:{_TASK}"),
         "PPO, minigrid": lambda: ours(PpoModule, _TASK),
-        "theirs, envpool": lambda: theirs(Pooled()),
-        "theirs, minigrid": lambda: theirs(
-            make_vec_env(lambda: ImgObsWrapper(EnvMaker(_TASK)()), _SETTINGS.envs)
-        ),
+        "theirs, envpool": lambda: theirs(Pooled(_TASK, _SETTINGS.envs)),
+        "theirs, minigrid": lambda: theirs(make_vec_env(flat_minigrid, _SETTINGS.envs)),
     }
     seconds = np.min([[run() for run in runs.values()] for _ in range(_TURNS)], axis=0)
     rates, targets = dict(zip(runs, _STEPS / seconds, strict=True)), Targets()

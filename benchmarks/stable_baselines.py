@@ -1,138 +1,114 @@
-"""Our PPO and our wrapper beside Stable-Baselines3: `python -m benchmarks.stable_baselines`.
+"""Stable-Baselines3 with and without `ShortestPathCost`: `python -m benchmarks.stable_baselines`.
 
-All have the PPO settings of the `sprl` preset, with smaller steps, without which Stable-Baselines3
-seldom learns DoorKey. They are scored ten times on the same validation episodes. The rates count
-the training loops alone. It exits 1 if a target is missed.
+Both have the PPO settings and the networks of the `sprl` preset, on observations that
+`VecNormalize` standardises. They are scored ten times on 32 episodes. It needs the extra `envpool`,
+and exits 1 if a target is missed.
 """
 
 import math
 import time
-from functools import partial
 from statistics import fmean
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
 import torch
-from minigrid.wrappers import ImgObsWrapper
-from pytorch_lightning.callbacks import LambdaCallback, Timer
+from gymnasium import spaces
 from scipy import stats
 from stable_baselines3 import PPO
-from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.evaluation import evaluate_policy
+from stable_baselines3.common.vec_env import VecEnv, VecMonitor, VecNormalize
 
 from benchmarks.sprl import interval
 from benchmarks.targets import Targets
-from wayfox.conf import Config, load_config
-from wayfox.datamodules.starts import seeded_starts
-from wayfox.experiments.fitting.trainer import build_trainer, quiet_lightning
-from wayfox.experiments.recipes import recipe_of
-from wayfox.experiments.tasks import task_of
+from wayfox.envs.pools import Pool
+from wayfox.lightning_modules import PpoSettings
+from wayfox.lightning_modules.ppo import DEFAULT_OPTIMIZATION
 from wayfox.reachability import ShortestPathCost
-from wayfox.rollouts import Player
 
-_ROLLOUTS = {"wayfox/FourRooms-7x7-v0": 30, "MiniGrid-DoorKey-6x6-v0": 60}
-_SEEDS, _VALIDATIONS, _EPISODES = range(6), 10, 16
-_SMALLER_STEPS = ("optimizer.lr=0.002", "ppo.minibatches=8")
-_LOW_ENTROPY = "ppo.entropy=0.01"
+_TASKS = ("DoorKey-6x6", "DoorKey-8x8", "LavaCrossingS9N1", "KeyCorridorS3R2")
+_SEEDS, _VALIDATIONS, _ROLLOUTS, _EPISODES = range(4), 10, 6, 32
+_SETTINGS = PpoSettings()
 
 
-def ours(config: Config) -> tuple[float, float]:
-    """The mean validation success over training, and the steps a second."""
-    torch.manual_seed(config.seed)
-    recipe, task, timer = recipe_of(config), task_of(config), Timer()
-    module, data = recipe.module(task, trains=True), recipe.data(task, trains=True)
-    validating = [0.0]
+class Pooled(VecEnv):  # type: ignore[misc]
+    """envpool's views of a MiniGrid task, as vectors, for Stable-Baselines3."""
 
-    def note(*_: Any) -> None:
-        validating[0] += timer.time_elapsed("validate")
+    def __init__(self, task: str, count: int, first_seed: int = 0) -> None:
+        self.pool, self.seeds = Pool(task, count), range(first_seed, first_seed + count)
+        seen: Any = self.pool.single_observation_space
+        flat = spaces.flatten_space(seen["image"])
+        super().__init__(count, flat, self.pool.single_action_space)
 
-    with quiet_lightning():
-        callbacks = [timer, LambdaCallback(on_validation_end=note)]
-        build_trainer(config.trainer, callbacks).fit(module, datamodule=data)
-    found = module.further_results()
-    return found["mean_val_success"], found["env_steps"] / (timer.time_elapsed() - validating[0])
+    def reset(self) -> Any:
+        """Begin all episodes."""
+        return self.pool.reset(seed=self.seeds)[0]["image"].reshape(self.num_envs, -1)
+
+    def step_async(self, actions: Any) -> None:
+        """Keep the actions."""
+        self.actions = actions
+
+    def step_wait(self) -> Any:
+        """Take them."""
+        seen, rewards, terminated, truncated, last = self.pool.step(self.actions)
+        infos: list[dict[str, Any]] = [{} for _ in rewards]
+        for env in np.flatnonzero(terminated | truncated):
+            infos[env]["terminal_observation"] = last["final_obs"]["image"][env].ravel()
+            infos[env]["TimeLimit.truncated"] = truncated[env]
+        return seen["image"].reshape(self.num_envs, -1), rewards, terminated | truncated, infos
+
+    def get_attr(self, *_: Any, **__: Any) -> list[None]:
+        """There is nothing to get, set, call or close."""
+        return [None] * self.num_envs
+
+    set_attr = env_method = env_is_wrapped = close = get_attr
 
 
-def make_env(name: str) -> gym.Env[Any, Any]:
-    """MiniGrid's own view becomes a vector under a logarithm, as in our encoder."""
-    env = gym.make(name)
-    if not name.startswith("MiniGrid-"):
-        return env
-    env = ImgObsWrapper(env)
-    space = gym.spaces.Box(0, math.log(256), (math.prod(env.observation_space.shape or ()),))
-    return gym.wrappers.TransformObservation(env, lambda s: np.log1p(s.ravel(), dtype="f4"), space)
-
-
-def theirs(config: Config, lam: float | str | None) -> tuple[float, float]:
-    """The same with the same settings and networks, and with the wrapper if `lam` is given."""
-    ppo, player = config.ppo, Player(lambda: make_env(str(config.env.id)))
-    envs = make_vec_env(player.make_env, n_envs=ppo.envs, seed=config.seed)
+def their_ppo(envs: Any, seed: int = 0) -> PPO:
+    """With our settings. An `epsilon` of 0.01 bounds the scaling as our encoder does."""
     model = PPO(
         "MlpPolicy",
-        envs if lam is None else ShortestPathCost(envs, lam=lam, seed=config.seed),
-        learning_rate=config.optimizer.lr,
-        n_steps=ppo.rollout,
-        batch_size=ppo.envs * ppo.rollout // ppo.minibatches,
-        n_epochs=ppo.epochs,
-        gamma=ppo.gamma,
-        gae_lambda=ppo.gae_lambda,
-        clip_range=ppo.clip,
-        ent_coef=ppo.entropy,
-        vf_coef=ppo.value_weight,
-        max_grad_norm=ppo.max_grad_norm,
-        seed=config.seed,
+        VecNormalize(envs, norm_reward=False, epsilon=0.01),
+        learning_rate=DEFAULT_OPTIMIZATION.lr,
+        n_steps=_SETTINGS.rollout,
+        batch_size=_SETTINGS.envs * _SETTINGS.rollout // _SETTINGS.minibatches,
+        n_epochs=_SETTINGS.epochs,
+        gae_lambda=_SETTINGS.gae_lambda,
+        ent_coef=_SETTINGS.entropy,
+        seed=seed,
         device="cpu",
     )
     torch.nn.init.zeros_(model.policy.value_net.weight)
-    steps, seconds, won = config.trainer["val_check_interval"] * ppo.envs * ppo.rollout, 0.0, []
+    return model
+
+
+def run(task: str, seed: int, wrapped: bool) -> tuple[float, float]:
+    """The mean validation success over training in percent, and the steps a second."""
+    envs = Pooled(task := f"MiniGrid-{task}-v0", _SETTINGS.envs, 1000 * (seed + 1))
+    model = their_ppo(ShortestPathCost(envs, seed=seed) if wrapped else envs, seed)
+    scored = VecNormalize(VecMonitor(Pooled(task, _EPISODES)), training=False, epsilon=0.01)
+    scored.obs_rms, seconds, won = model.get_vec_normalize_env().obs_rms, 0.0, []  # type: ignore[union-attr]
     for _ in range(_VALIDATIONS):
         begun = time.perf_counter()
-        model.learn(steps, reset_num_timesteps=False)
+        model.learn(_ROLLOUTS * _SETTINGS.envs * _SETTINGS.rollout, reset_num_timesteps=False)
         seconds += time.perf_counter() - begun
-        for chunk in seeded_starts("val", _EPISODES):
-            starts = [*chunk.items.values()]
-            episodes = player.play(lambda o: model.predict(np.array([*o.values()]))[0], starts)
-            won += [each.outcome == "success" for each in episodes]
-    return fmean(won), model.num_timesteps / seconds
-
-
-def compare(targets: Targets, task: str, rollouts: int) -> None:
-    """The rows for one task."""
-    keys = ["experiment=sprl", "method=ppo", f"env.id={task}", f"data.val_levels={_EPISODES}"]
-    keys += [f"trainer.max_steps={rollouts}", "trainer.enable_progress_bar=false"]
-    keys += [f"trainer.val_check_interval={rollouts // _VALIDATIONS}", "trainer.accelerator=cpu"]
-    configs, low_entropy = (
-        [load_config([*keys, *_SMALLER_STEPS, *more, f"seed={seed}"]) for seed in _SEEDS]
-        for more in ([], [_LOW_ENTROPY])
-    )
-    runs = {"our PPO": map(ours, configs)}
-    for lam in (None, 0.02, "auto"):
-        runs[f"theirs, lam={lam}"] = map(partial(theirs, lam=lam), configs)
-    for lam in (None, "auto"):
-        runs[f"theirs, lam={lam}, {_LOW_ENTROPY}"] = map(partial(theirs, lam=lam), low_entropy)
-
-    successes, rates = {}, {}
-    for name, seeds in runs.items():
-        shares, each = zip(*seeds, strict=True)
-        successes[name], rates[name] = [100 * share for share in shares], fmean(each)
-        seeds_text = ", ".join(f"{value:.0f}" for value in successes[name])
-        figures = f"{interval(successes[name])}% ({seeds_text}); {rates[name]:,.0f} steps/s"
-        targets.note(f"{task}, {name}", figures)
-    for name in ("our PPO", "theirs, lam=auto", f"theirs, lam=auto, {_LOW_ENTROPY}"):
-        plain = successes["theirs, lam=None" if name == "our PPO" else name.replace("auto", "None")]
-        error = round(math.hypot(stats.sem(successes[name]), stats.sem(plain)), 1)
-        lead = fmean(successes[name]) - fmean(plain)
-        targets.check(f"{task}, {name}: lead over theirs alone", lead, "at least", -error, "")
-    speed = rates["our PPO"] / rates["theirs, lam=None"]
-    targets.check(f"{task}: our steps a second over theirs", speed, "at least", 1, "")
+        rewards: Any = evaluate_policy(model, scored, _EPISODES, False, return_episode_rewards=True)
+        won += [each > 0 for each in rewards[0]]
+    return 100 * fmean(won), model.num_timesteps / seconds
 
 
 def main() -> int:
     """Print the table."""
     torch.set_num_threads(1)
-    targets = Targets()
-    for task, rollouts in _ROLLOUTS.items():
-        compare(targets, task, rollouts)
+    targets, ahead = Targets(), 0
+    for task in _TASKS:
+        plain, wrapped = (np.array([run(task, s, w) for s in _SEEDS]).T for w in (False, True))
+        for name, (shares, rates) in (("alone", plain), ("with the wrapper", wrapped)):
+            targets.note(f"{task}, {name}", f"{interval(shares)}%; {rates.mean():,.0f} steps/s")
+        lead = wrapped[0].mean() - plain[0].mean()
+        error = round(math.hypot(stats.sem(wrapped[0]), stats.sem(plain[0])), 1)
+        targets.check(f"{task}: the wrapper's lead", lead, "at least", -error, "")
+        ahead += lead > error
+    targets.check("tasks with a lead of more than one standard error", ahead, "at least", 2, "")
     return 1 if targets.missed else 0
 
 

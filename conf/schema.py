@@ -168,6 +168,7 @@ class Ppo:
     max_grad_norm: float = key(0.5, "the gradient is clipped to this norm", 1e-6, 1e9)
     asynchronous: bool = key(False, "give each environment a process of its own")
     hidden: int = key(64, "the width of the actor's and the critic's layers", 1, 8192)
+    standardise: bool = key(True, "centre and scale each entry of the observations")
     reward_clip: float | None = key(None, "bounds the reward that is trained on", 1e-9, 1e9)
     step_penalty: float = key(0.0, "a control: subtracted at every step", 0, 1e6)
     count_bonus: float = key(0.0, "a control: added, divided by the root of the visits", 0, 1e6)
@@ -185,10 +186,10 @@ class Sprl:
     budget: float | None = key(None, "a mean cost per step, for dual ascent on lam", 0, 1)
     dual_lr: float = key(0.001, "the rate of that ascent, once a rollout", 0, 1e6)
     beta: float = key(0.7, "scale-free: the cost's weight beside the advantage", 0, 100)
-    barrier: float = key(0.03, "scale-free: keeps every action possible", 0, 100)
+    barrier: float = key(0.06, "scale-free: keeps every action possible", 0, 100)
     fade: float = key(1.0, "scale-free: the share of both that success removes", 0, 1)
-    step_penalty: float | None = key(None, "scale-free: null is 0.04, or 0 for pictures", 0, 100)
-    memory: int = key(0, "scale-free: how many steps back a revisit is charged", 0, 10_000)
+    step_penalty: float = key(0.01, "scale-free: a share of the largest reward, each step", 0, 100)
+    memory: int = key(256, "scale-free: how many steps back a revisit is charged", 0, 10_000)
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,8 @@ BEFORE_THE_KEY: dict[str, Any] = {
     "forecast.mark_flips": False,
     "forecast.veto": False,
     "ppo.earlier_rules": True,
+    "ppo.standardise": False,
+    "sprl.memory": 0,
 }
 """For a key that a stored config may lack, the value that does what was done before it existed.
 

@@ -45,9 +45,6 @@ def fetch_push(render_mode: str | None = None, rescaled: bool = False) -> Env:
     _require("fetch", "gymnasium_robotics")
     game = gym.make("FetchPush-v4", render_mode=render_mode)
     robot: Any = game.unwrapped
-    # It observes only the two fingers, but spends a quarter of a step on looking up every joint.
-    names = robot._model_names
-    names._joint_names = tuple(name for name in names.joint_names if name.startswith("robot"))[-2:]
     return _Rescaled(game, robot.initial_gripper_xpos) if rescaled else game
 
 

@@ -49,7 +49,7 @@ class Estimates:
         policy: the advantages, which each minibatch standardises.
         critic: how far the returns lie above the critic's values.
         penalties: subtracted from the standardised advantages.
-        barrier: the weight of `ActorCritic.barrier` in the loss.
+        barrier: the weight of `Assessment.barrier` in the loss.
         figures: to log.
     """
 

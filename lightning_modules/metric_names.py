@@ -85,7 +85,7 @@ METRICS = {
     "cost": Metric("the mean k-shortest-path cost of a step", -1, panel="Cost and RNet"),
     "lam": Metric("the weight of that cost, in SPRL's published form"),
     "beta": Metric("its weight in the scale-free form, after the fade"),
-    "revisits": Metric("the mean cost of a step for revisits, with `sprl.memory`", -1),
+    "revisits": Metric("the mean cost of a step for revisits, in the scale-free form", -1),
     "rnet_accuracy": _share("new pairs that RNet got right before training", 1, "Cost and RNet"),
 }
 """By name, without the split in front. A method of your own may add its metrics here."""

@@ -49,9 +49,10 @@ def _one_estimator(arguments: Arguments) -> Arguments:
 
 
 SINCE_FORMAT_1: dict[str, Change] = {
-    "Encoder": Change(added={"uint8_only": True}),
+    "Encoder": Change(added={"uint8_only": True, "standardise": False}),
     "OnlineRNet": Change(added={"uint8_only": True}),
     "PpoModule": Change(convert=_one_estimator),
+    "ScaleFree": Change(added={"memory": 0}),
     "Shaping": Change(renamed={"charger": "cost"}),
     "SprlModule": Change(convert=_one_estimator),
     "Stages": Change(added={"mark_flips": False, "veto": False}),

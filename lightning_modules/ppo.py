@@ -1,6 +1,7 @@
 """Proximal policy optimisation. With a `StreamingCost`, it is SPRL."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from statistics import fmean
 from typing import Any, cast
 
@@ -20,14 +21,15 @@ from wayfox.lightning_modules.ppo_settings import PpoSettings
 from wayfox.lightning_modules.scale_free import ScaleFree
 from wayfox.lightning_modules.shaping import Shaping
 from wayfox.networks.actor_critic import ActorCritic
+from wayfox.networks.encoder import Encoder
 from wayfox.networks.observations import as_tensors
 from wayfox.rollouts.collecting import Collector, Rollout
 from wayfox.rollouts.episodes import Player
 from wayfox.rollouts.making import Env
 from wayfox.rollouts.tally import Tally
 
-_DEFAULT_SETTINGS = PpoSettings(gamma=0.95, gae_lambda=0.8, entropy=0.01)
-DEFAULT_OPTIMIZATION = Optimization(lr=0.008)
+_DEFAULT_SETTINGS = PpoSettings(gamma=0.95, gae_lambda=0.8)
+DEFAULT_OPTIMIZATION = Optimization(lr=0.003)
 
 _LIGHTNINGS_EPOCHS = 1000
 """What a Trainer with no limit sets."""
@@ -116,8 +118,11 @@ class PpoModule(Method):
         rollout = cast(Collector, self.collector).collect(settings.rollout)
         states = as_tensors(rollout.before.ravel(), self.device)
         actions = torch.from_numpy(rollout.actions).flatten(0, 1).to(self.device)
+        if isinstance(encoder := self.model.encoder, Encoder):
+            encoder.observe(states, partial(self.trainer.strategy.reduce, reduce_op="mean"))
         with torch.no_grad():
-            old = self.model(states, actions)
+            old = self.model.assess(features := encoder(states), actions)
+        learns = any(weight.requires_grad for weight in encoder.parameters())
         estimates = self.estimator(rollout, self._context(rollout, old.values))
         advantage, excess, penalty = (
             torch.from_numpy((each * ~rollout.idle).ravel()).to(old.values)
@@ -132,14 +137,15 @@ class PpoModule(Method):
         ]
         log_ratios = []
         for batch in batches:
-            new = self.model([part.index_select(0, batch) for part in states], actions[batch])
+            chosen = [each.index_select(0, batch) for each in (states if learns else [features])]
+            new = self.model.assess(encoder(chosen) if learns else chosen[0], actions[batch])
             log_ratios.append(new.log_probabilities - old.log_probabilities[batch])
             loss = clipped_loss(log_ratios[-1], advantage[batch], settings.clip, penalty[batch])
             value_loss = functional.mse_loss(new.values, returns[batch])
             entropy = new.entropies.mean()
             loss = loss + settings.value_weight * value_loss - settings.entropy * entropy
             if estimates.barrier:
-                loss = loss + estimates.barrier * self.model.barrier(new.outputs)
+                loss = loss + estimates.barrier * new.barrier
             self._descend(loss, counted=batch is batches[-1])
         learning = {"loss": loss, "value_loss": value_loss, "entropy": entropy}
         last_pass = torch.cat(log_ratios[-settings.minibatches :])

@@ -18,7 +18,7 @@ class PpoSettings:
     gamma: float = 0.99
     gae_lambda: float = 0.9
     clip: float = 0.2
-    entropy: float = 0.03
+    entropy: float = 0.01
     value_weight: float = 0.5
     max_grad_norm: float = 0.5
     asynchronous: bool = False

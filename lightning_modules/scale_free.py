@@ -1,19 +1,17 @@
 """SPRL's default form, in which no setting is in the units of the task's reward."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from statistics import fmean
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from torch import nn
 
 from wayfox.envs.outcomes import is_reward
 from wayfox.lightning_modules.estimator import Context, Estimates, Estimator
 from wayfox.lightning_modules.policy_gradient import Floats, advantages
 from wayfox.networks.actor_critic import ActorCritic
 from wayfox.networks.arguments import rebuildable
-from wayfox.reachability.revisits import Revisits
+from wayfox.reachability.revisits import MEMORY, REVISIT_WEIGHT, Revisits
 from wayfox.reachability.settings import check_counts, check_range
 from wayfox.rollouts.collecting import Rollout
 
@@ -24,12 +22,7 @@ _LONGEST_HORIZON = 1000
 """The steps that a discount of 1 is taken to look ahead."""
 
 _LOSS_MARGIN = 2
-"""The step penalties by which a lost episode's end is worse than the worst state."""
-
-_STEP_PENALTY = 0.04
-
-_REVISIT_WEIGHT = 0.02
-"""The charge for one standard deviation of the revisits' cost, as a share of the largest reward."""
+"""A lost episode's end is worse than the worst state by the charges of this many steps."""
 
 
 def cost_advantages(costs: Floats, ended: NDArray[np.bool_]) -> Floats:
@@ -42,15 +35,18 @@ def cost_advantages(costs: Floats, ended: NDArray[np.bool_]) -> Floats:
     return ahead - ahead.mean()  # type: ignore[no-any-return]
 
 
-def step_penalties(rollout: Rollout, penalty: float, gamma: float, lowest_value: float) -> Floats:
+def step_penalties(
+    rollout: Rollout, penalty: float, gamma: float, lowest_value: float, further: float = 0.0
+) -> Floats:
     """`[T, N]` charges: `penalty` for each step, and more for the last of one that `escapes`.
 
     That end is valued just below `lowest_value`, the critic's lowest in the rollout, so that dying
-    is no escape. The charge is at most the sum of the penalties that could have followed. Charging
-    that sum before the critic has learned the penalty would teach the agent to stand still.
+    is no escape. The charge is at most the sum of those that could have followed, where a step may
+    cost `further` besides its penalty. Charging that sum before the critic has learned the penalty
+    would teach the agent to stand still.
     """
-    endless = penalty / max(1 - gamma, 1 / _LONGEST_HORIZON)
-    rest = min(endless, max(0.0, -lowest_value) + _LOSS_MARGIN * penalty)
+    endless = (penalty + further) / max(1 - gamma, 1 / _LONGEST_HORIZON)
+    rest = min(endless, max(0.0, -lowest_value) + _LOSS_MARGIN * (penalty + further))
     penalties = np.full(rollout.rewards.shape, penalty, np.float64)
     for each in rollout.episodes:
         if each.escapes:
@@ -68,18 +64,16 @@ class ScaleFree(Estimator):
         barrier: the weight of the mean log-probability of all discrete actions. It keeps the cost
             from ruling out an action that is useless in most states, such as picking up a key.
         fade: the share of both weights that is gone once all recent episodes succeed.
-        step_penalty: subtracted at every step, as a share of the largest reward. By default it is
-            0.04, or 0 under a convolutional encoder, where it slows learning.
+        step_penalty: subtracted at every step, as a share of the largest reward.
         memory: how many steps back a revisit is charged; 0 for none. That charge goes into the
             reward, so that the critic carries it back over the whole loop.
     """
 
     beta: float = 0.7
-    barrier: float = 0.03
+    barrier: float = 0.06
     fade: float = 1.0
-    step_penalty: float | None = None
-    memory: int = 0
-    _default_penalty: float = field(default=_STEP_PENALTY, init=False, repr=False)
+    step_penalty: float = 0.01
+    memory: int = MEMORY
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -90,19 +84,19 @@ class ScaleFree(Estimator):
     def __call__(self, rollout: Rollout, context: Context) -> Estimates:
         """See the class."""
         rewards = self._rewards(rollout, context)
-        penalty = self._default_penalty if self.step_penalty is None else self.step_penalty
-        charges = step_penalties(rollout, penalty, context.gamma, float(context.values.min()))
-        paid = rewards / (self.largest_reward or 1) - charges
         left, figures = 1 - self.fade * context.success, {}
+        weight, lowest = left * REVISIT_WEIGHT * bool(self.memory), float(context.values.min())
+        charges = step_penalties(rollout, self.step_penalty, context.gamma, lowest, weight)
+        paid = rewards / (self.largest_reward or 1) - charges
         if self.memory:
-            rewarded = is_reward(
-                rollout.rewards, self.cost.no_reward if self.cost else context.no_reward
+            none = self.cost.no_reward if self.cost else context.no_reward
+            revisits = self._revisits(
+                rollout.after, is_reward(rollout.rewards, none), rollout.ended
             )
-            revisits = self._revisits(rollout.after, rewarded, rollout.ended)
-            paid -= left * _REVISIT_WEIGHT * (revisits - revisits.mean()) / (revisits.std() + 1e-8)
+            paid -= weight * (revisits - revisits.mean())
             figures["revisits"] = float(revisits.mean())
         # Until the critic has learned the step penalty, it is an error that all steps share.
-        policy = context.advantages(paid, rollout, centred=penalty > 0)
+        policy = context.advantages(paid, rollout, centred=self.step_penalty > 0)
         critic = context.advantages(paid, rollout)
 
         penalties = np.zeros_like(paid)
@@ -113,18 +107,7 @@ class ScaleFree(Estimator):
         return Estimates(policy, critic, penalties, left * self.barrier, figures)
 
     def attach(self, model: ActorCritic) -> None:
-        """Also choose the default step penalty, and build the memory."""
+        """Also build the memory."""
         super().attach(model)
-        reads_pictures = any(isinstance(each, nn.Conv2d) for each in model.encoder.modules())
-        self._default_penalty = 0.0 if reads_pictures else _STEP_PENALTY
         if self.memory:
-            self._revisits = Revisits(model.observation_space, self.rnet, self.memory)
-
-    def state_dict(self) -> dict[str, Any]:
-        """Also the default step penalty that training began with."""
-        return super().state_dict() | {"default_penalty": self._default_penalty}
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        """The inverse of `state_dict`."""
-        super().load_state_dict(state)
-        self._default_penalty = state.get("default_penalty", _STEP_PENALTY)
+            self._revisits = Revisits(model.observation_space, self.cost, self.memory)

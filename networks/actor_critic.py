@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,13 +21,14 @@ class Assessment(NamedTuple):
     """What the networks say of `B` states and the actions that were taken in them.
 
     Attributes:
-        outputs: `[B, A]`, the actor's logits or means. The other three are `[B]`.
+        barrier: the negated mean log-probability of all discrete choices; 0 for a `Box`. The other
+            three are `[B]`.
     """
 
     log_probabilities: Tensor
     entropies: Tensor
     values: Tensor
-    outputs: Tensor
+    barrier: Tensor | float
 
 
 @rebuildable
@@ -65,19 +67,20 @@ class ActorCritic(nn.Module):
 
     def forward(self, parts: Sequence[Tensor], actions: Tensor) -> Assessment:
         """For a `[B, ...]` tensor of each array of the observations, and a batch from `sample`."""
-        features = self.encoder(parts)
+        return self.assess(self.encoder(parts), actions)
+
+    def assess(self, features: Tensor, actions: Tensor) -> Assessment:
+        """The same, for the encoder's `[B, F]` features."""
         outputs, values = self.actor(features).float(), self.critic(features).float()[:, 0]
         if self.log_std is None:
-            logs = self._log_probabilities(outputs)
-            firsts = actions.new_tensor([0, *self.choices[:-1]]).cumsum(0)
-            taken = logs.gather(1, actions.reshape(len(actions), -1) + firsts)
-            return Assessment(taken.sum(dim=1), -(logs.exp() * logs).sum(dim=1), values, outputs)
+            # As `[A, B]`: a softmax over a short last dimension takes eight times as long.
+            parts = outputs.T.contiguous().split(self.choices)
+            logs = torch.cat([each.log_softmax(0) for each in parts])
+            firsts = actions.new_tensor([0, *accumulate(self.choices[:-1])])
+            taken = logs.gather(0, (actions.reshape(len(actions), -1) + firsts).T)
+            return Assessment(taken.sum(0), -(logs.exp() * logs).sum(0), values, -logs.mean())
         normal = torch.distributions.Normal(outputs, self.log_std.exp(), validate_args=False)
-        return Assessment(normal.log_prob(actions).sum(1), normal.entropy().sum(1), values, outputs)
-
-    def barrier(self, outputs: Tensor) -> Tensor | float:
-        """The negated mean log-probability of all discrete choices; 0 for a `Box`."""
-        return -self._log_probabilities(outputs).mean(dim=1).mean() if self.choices else 0.0
+        return Assessment(normal.log_prob(actions).sum(1), normal.entropy().sum(1), values, 0.0)
 
     @torch.no_grad()
     def sample(self, states: States, rng: np.random.Generator) -> NDArray[Any]:
@@ -110,9 +113,6 @@ class ActorCritic(nn.Module):
                 space.low, space.high
             )
         return np.asarray(shaped, space.dtype)
-
-    def _log_probabilities(self, outputs: Tensor) -> Tensor:
-        return torch.cat([each.log_softmax(1) for each in outputs.split(self.choices, 1)], 1)
 
     def _highest(self, scores: NDArray[Any]) -> NDArray[Any]:
         if isinstance(self.space, spaces.Discrete):

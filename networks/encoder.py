@@ -1,8 +1,8 @@
 """Any observation as one vector of features."""
 
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from wayfox.networks.arguments import rebuildable
 from wayfox.networks.observations import Layout, as_tensors, categories, some_member
-from wayfox.networks.units import Units, bounds_of
+from wayfox.networks.units import Standardised, Units, bounds_of
 
 Convolutions = Sequence[Sequence[int]]
 
@@ -31,6 +31,7 @@ class Encoder(nn.Module):
             for Atari. A picture that is too small for them, under 36 pixels a side for those, is
             read as a vector.
         uint8_only: read arrays of every other type as vectors, as the weights of older runs need.
+        standardise: centre and scale each pixel and each other entry, by what `observe` is given.
     """
 
     def __init__(
@@ -39,17 +40,29 @@ class Encoder(nn.Module):
         picture_features: int = 256,
         convolutions: Convolutions = (),
         uint8_only: bool = False,
+        standardise: bool = True,
     ) -> None:
         super().__init__()
         if picture_features < 1:
             raise ValueError("picture_features must be positive")
         shape = (picture_features, checked_convolutions(convolutions) or _ATARI, uint8_only)
         self.parts = nn.ModuleList(_encoder(each, *shape) for each in Layout(space).parts)
+        scaling = Standardised if standardise else nn.Identity
+        self.scalings = nn.ModuleList(scaling(cast(_Part, each).shape) for each in self.parts)
 
     def forward(self, parts: Sequence[Tensor]) -> Tensor:
         """A `[B, ...]` tensor for each of the space's arrays to `[B, F]` features."""
-        features = [encode(part) for encode, part in zip(self.parts, parts, strict=True)]
+        features = [part(scaling(part.read(x))) for part, scaling, x in self._beside(parts)]
         return features[0] if len(features) == 1 else torch.cat(features, dim=1)
+
+    def observe(self, parts: Sequence[Tensor], average: Callable[[Tensor], Tensor]) -> None:
+        """Update the standardisation from such a batch, as `Standardised.observe` does."""
+        for part, scaling, values in self._beside(parts):
+            if isinstance(scaling, Standardised):
+                scaling.observe(part.read(values), average)
+
+    def _beside(self, parts: Sequence[Tensor]) -> Any:
+        return zip(self.parts, self.scalings, parts, strict=True)
 
 
 def checked_convolutions(given: Any) -> Convolutions:
@@ -86,9 +99,27 @@ def orthogonal(layer: nn.Linear | nn.Conv2d, gain: float = math.sqrt(2)) -> nn.M
     return layer
 
 
-def _encoder(space: Any, features: int, convolutions: Convolutions, uint8_only: bool) -> nn.Module:
-    if kinds := categories(space):
-        return _OneHot(*(each.ravel() for each in kinds))
+class _Part(nn.Module):
+    """Reads one array as `[B, *shape]` numbers. `forward` turns those into features."""
+
+    shape: tuple[int, ...]
+
+    def read(self, values: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def forward(self, numbers: Tensor) -> Tensor:
+        return numbers
+
+
+def flat_reader(space: Any) -> _Part:
+    """Its `read` turns a batch of one array of this space into vectors, and learns nothing."""
+    kinds = categories(space)
+    return _OneHot(*(each.ravel() for each in kinds)) if kinds else _Vector(math.prod(space.shape))
+
+
+def _encoder(space: Any, features: int, convolutions: Convolutions, uint8_only: bool) -> _Part:
+    if categories(space):
+        return flat_reader(space)
     low, high, is_bounded = bounds_of(space)
     if len(space.shape) > 1 and (space.dtype == np.uint8 or (is_bounded.all() and not uint8_only)):
         channels_last = len(space.shape) > 2 and space.shape[-1] < space.shape[-3]
@@ -100,33 +131,37 @@ def _encoder(space: Any, features: int, convolutions: Convolutions, uint8_only: 
             channels = math.prod(space.shape) // math.prod(sides)
             units = Units(low.min(), high.max() - low.min(), usual=255)
             return _Picture((channels, *sides), channels_last, units, features, convolutions)
-    return _Vector()
+    return flat_reader(space)
 
 
-class _OneHot(nn.Module):
+class _OneHot(_Part):
     shift: Tensor
 
     def __init__(self, starts: Any, counts: Any) -> None:
         super().__init__()
-        self.width = int(counts.sum())
+        self.shape = (int(counts.sum()),)
         shift = counts.cumsum() - counts - starts
         self.register_buffer("shift", torch.tensor(shift), persistent=False)
 
-    def forward(self, values: Tensor) -> Tensor:
-        features = torch.zeros(len(values), self.width, device=values.device)
+    def read(self, values: Tensor) -> Tensor:
+        features = torch.zeros(len(values), *self.shape, device=values.device)
         return features.scatter_(1, values.reshape(len(values), -1) + self.shift, 1.0)
 
 
-class _Vector(nn.Module):
-    def forward(self, values: Tensor) -> Tensor:
-        """Nearly the identity below 1, and tame far above it, so no statistics are kept."""
+class _Vector(_Part):
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.shape = (size,)
+
+    def read(self, values: Tensor) -> Tensor:
+        """Nearly the identity below 1, and tame far above it."""
         flat = values.reshape(len(values), -1).to(torch.get_default_dtype())
         if values.dtype == torch.uint8:
             return flat.add_(1).log_()  # Ten times as fast.
         return flat.sign() * flat.abs().log1p()
 
 
-class _Picture(nn.Module):
+class _Picture(_Part):
     def __init__(
         self,
         shape: tuple[int, ...],
@@ -144,10 +179,13 @@ class _Picture(nn.Module):
         size = self.layers(torch.zeros(1, *self.shape)).numel()
         self.layers += nn.Sequential(nn.Flatten(), orthogonal(nn.Linear(size, features)), nn.ReLU())
 
-    def forward(self, pictures: Tensor) -> Tensor:
+    def read(self, pictures: Tensor) -> Tensor:
         planes = (pictures.movedim(-1, -3) if self.channels_last else pictures).reshape(
             -1, *self.shape
         )
         planes = planes.to(torch.get_default_dtype(), memory_format=torch.channels_last, copy=True)
-        features: Tensor = self.layers(planes.sub_(self.units.offset).div_(self.units.scale))
+        return planes.sub_(self.units.offset).div_(self.units.scale)
+
+    def forward(self, numbers: Tensor) -> Tensor:
+        features: Tensor = self.layers(numbers)
         return features

@@ -23,7 +23,7 @@ class SiameseRNet(nn.Module):
 
     def __init__(self, space: Space[Any], hidden: int = 64, **pictures: Any) -> None:
         super().__init__()
-        self.encoder = Encoder(space, **pictures)
+        self.encoder = Encoder(space, standardise=False, **pictures)
         self.embedding = nn.Sequential(
             nn.Linear(feature_count(self.encoder, space), hidden),
             nn.ReLU(),

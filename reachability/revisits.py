@@ -1,38 +1,47 @@
 """A cost for coming back to a state of the same episode, however long the loop was."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import torch
 from gymnasium import Space
 from numpy.typing import NDArray
-from torch import Tensor, nn
+from torch import Tensor
 
-from wayfox.networks.encoder import Encoder, feature_count
-from wayfox.networks.observations import States, as_tensors
-from wayfox.reachability.online import OnlineRNet
+from wayfox.networks.encoder import flat_reader
+from wayfox.networks.observations import Layout, States, as_tensors
+from wayfox.reachability.streaming import StreamingCost
+
+MEMORY = 256
+"""How many steps back it looks by default."""
+
+REVISIT_WEIGHT = 0.07
+"""The charge for a cost of 1, as a share of the largest reward."""
 
 _KEY_SIZE, _CHUNK_STEPS, _MEMORY_BYTES = 32, 32, 10**9
 
 
 class Revisits:
-    """Compares each state with the most similar earlier one since its episode's last reward.
+    """Compares each state with the earlier ones since its episode's last reward.
 
-    Similar means near under a fixed random network, whose keys never go stale. So RNet is asked
-    once for each step, and neither time nor memory grows with the episode's length.
+    A state costs 1 if it equals one of them. Otherwise RNet is asked about the most similar one
+    that lies a whole window back or more, since the later ones are near on any path. Similar means
+    near under a fixed random projection, whose keys never go stale. So RNet is asked once for each
+    step, and neither time nor memory grows with the episode's length.
 
     Args:
         space: the observation space.
-        rnet: says how near two different states are. Without it, only exact repeats cost.
+        cost: has the RNet and the window. Without an RNet, only exact repeats cost.
         steps: how far back it looks, in 1 GB at most.
     """
 
-    def __init__(self, space: Space[Any], rnet: OnlineRNet | None, steps: int) -> None:
-        self.rnet, self.steps, self._time = rnet, steps, 0
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(0)
-            encoder = Encoder(space, convolutions=rnet.settings.convolutions if rnet else ())
-            self._key = nn.Sequential(encoder, nn.Linear(feature_count(encoder, space), _KEY_SIZE))
+    def __init__(self, space: Space[Any], cost: StreamingCost | None, steps: int) -> None:
+        self.rnet, self.window = (cost.rnet, cost.k + cost.tolerance) if cost else (None, 1)
+        self.steps, self._time = steps, 0
+        self._readers = [flat_reader(part) for part in Layout(space).parts]
+        rng, sizes = np.random.default_rng(0), [each.shape[0] for each in self._readers]
+        self._projections = [torch.tensor(rng.standard_normal((n, _KEY_SIZE), "f4")) for n in sizes]
 
     def __call__(
         self, states: States, rewarded: NDArray[np.bool_], ended: NDArray[np.bool_]
@@ -47,14 +56,21 @@ class Revisits:
         if not self._time:
             self._allocate(states)
         chunks = [slice(t, t + _CHUNK_STEPS) for t in range(0, len(states), _CHUNK_STEPS)]
-        return np.concatenate([self._costs(states[c], rewarded[c], ended[c]) for c in chunks])
+        with torch.autocast("cpu", enabled=False), torch.inference_mode():
+            return np.concatenate([self._costs(states[c], rewarded[c], ended[c]) for c in chunks])
+
+    def restart(self, envs: Sequence[int]) -> None:
+        """Forget the running episodes of `envs`, which were reset from outside."""
+        if self._time:
+            self._begun[list(envs)] = self._time
 
     def _allocate(self, states: States) -> None:
         envs, step_bytes = states.shape[1], states[0].nbytes + 4 * _KEY_SIZE * states.shape[1]
         self.steps = max(1, min(self.steps, _MEMORY_BYTES // step_bytes - _CHUNK_STEPS))
         size = self.steps + _CHUNK_STEPS  # A chunk overwrites nothing that its first step needs.
         self._states = np.zeros((size, envs), states.dtype)
-        self._keys = torch.zeros(envs, size, _KEY_SIZE)
+        self._keys = torch.zeros(envs, size, _KEY_SIZE, dtype=torch.float32)
+        self._squares = self._keys.new_zeros(envs, 1, size)
         self._times, self._begun = np.full(size, -1), np.zeros(envs, np.int64)
 
     def _costs(self, states: States, rewarded: Any, ended: Any) -> NDArray[np.float64]:
@@ -68,20 +84,23 @@ class Revisits:
 
         keys, places = self._keys_of(states), now[:, 0] % len(self._times)
         self._states[places], self._keys[:, places], self._times[places] = states, keys, now[:, 0]
-        squares = self._keys.square().sum(2)[:, None]
-        distances = torch.baddbmm(squares, keys, self._keys.mT, alpha=-2).numpy()
-        np.putmask(distances, (self._times < first.T[..., None]) | (self._times >= now), np.inf)
-        earlier = self._states[distances.argmin(2).T, np.arange(states.shape[1])]
+        self._squares[:, 0, places] = keys.square().sum(2)
+        distances = torch.baddbmm(self._squares, keys, self._keys.mT, alpha=-2).numpy()
+        np.putmask(distances, self._times < first.T[..., None], np.inf)
 
-        has_past = first < now
-        costs = (has_past & (earlier == states)).astype(np.float64)
-        if self.rnet and (asked := has_past & (costs == 0)).any():
-            costs[asked] = self.rnet(earlier[asked], states[asked])
+        def nearest(back: int) -> States:
+            np.copyto(distances, np.inf, where=self._times > now - back)
+            found: States = self._states[distances.argmin(2).T, np.arange(states.shape[1])]
+            return found
+
+        costs = ((first < now) & (nearest(1) == states)).astype(np.float64)
+        if self.rnet and (asked := (first <= now - self.window) & (costs == 0)).any():
+            costs[asked] = self.rnet(nearest(self.window)[asked], states[asked])
         return costs  # type: ignore[no-any-return]
 
-    @torch.no_grad()
     def _keys_of(self, states: States) -> Tensor:
         """`[N, T, K]` for `[T, N]` states."""
-        with torch.autocast("cpu", enabled=False):
-            keys: Tensor = self._key(as_tensors(states.ravel(), torch.device("cpu")))
-        return keys.to(self._keys).view(*states.shape, -1).transpose(0, 1)
+        arrays = as_tensors(states.ravel(), torch.device("cpu"))
+        parts = zip(self._readers, arrays, self._projections, strict=True)
+        keys = torch.stack([reader.read(x).float() @ onto for reader, x, onto in parts]).sum(0)
+        return keys.view(*states.shape, -1).transpose(0, 1)

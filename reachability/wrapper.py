@@ -10,7 +10,10 @@ from gymnasium.utils import RecordConstructorArgs
 from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 from numpy.typing import NDArray
 
+from wayfox.envs.outcomes import is_reward
 from wayfox.reachability.online import OnlineRNet
+from wayfox.reachability.revisits import MEMORY, Revisits
+from wayfox.reachability.settings import check_counts
 from wayfox.reachability.streaming import StreamingCost
 from wayfox.reachability.transitions import Transitions, name_of
 from wayfox.reachability.weighting import AutomaticWeight
@@ -35,10 +38,15 @@ class Shaper:
         lam: float | Literal["auto"] = "auto",
         tolerance: int | None = None,
         no_reward: float = 0.0,
+        episode_memory: int | None = None,
         **settings: Any,
     ) -> None:
         if lam != "auto" and (lam is None or isinstance(lam, str) or not 0 <= lam < math.inf):
             raise ValueError(f'lam must be "auto" or a finite number from 0, got {lam!r}')
+        if episode_memory and lam != "auto":
+            raise ValueError("a fixed lam is the published form, which has no episode_memory")
+        self.episode_memory = MEMORY * (lam == "auto") if episode_memory is None else episode_memory
+        check_counts(self, "episode_memory", low=0)
         if rnet is not None and settings:
             raise ValueError(f"give {', '.join(settings)} to the OnlineRNet that you pass")
         self.rnet, self.lam, self._weight = rnet or OnlineRNet(**settings), lam, AutomaticWeight()
@@ -46,11 +54,15 @@ class Shaper:
         make = StreamingCost.scale_free if lam == "auto" else StreamingCost
         tolerance = int(lam == "auto") if tolerance is None else tolerance
         self._cost = make(self.rnet, tolerance, no_reward)
+        steps = self.episode_memory
+        self._revisits = Revisits(space, self._cost, steps) if steps else None
         self._transitions = Transitions(space, count, mode, name_of(env), no_reward)
 
     def reset(self, observations: Any, which: NDArray[np.bool_] | None = None) -> None:
         """Begin episodes in all environments, or in those that `which` marks."""
-        self._cost.restart(self._transitions.reset(observations, which))
+        self._cost.restart(envs := self._transitions.reset(observations, which))
+        if self._revisits:
+            self._revisits.restart(envs)
 
     def step(self, *result: Any) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """`[N]` charged rewards and `[N]` costs, for what a vector environment's `step` gave."""
@@ -58,7 +70,12 @@ class Shaper:
         arrays: Any = (step.before, step.after, step.rewards, step.ended)
         costs = self._cost(*(each[None] for each in arrays))[0]
         none = self._transitions.no_reward = self._cost.no_reward  # It may have just been found.
-        charges = self._weight(costs, step, none) if self.lam == "auto" else self.lam * costs
+        revisits = np.zeros_like(costs)
+        if self._revisits:
+            rewarded = is_reward(step.rewards, none)
+            revisits = self._revisits(step.after[None], rewarded[None], step.ended[None])[0]
+        is_fixed = self.lam != "auto"
+        charges = self.lam * costs if is_fixed else self._weight(costs, revisits, step, none)
         return np.where(step.idle, 0, step.rewards - charges), costs
 
     def with_costs(self, infos: Any, costs: Any, rewards: Any) -> list[dict[str, Any]]:
@@ -84,8 +101,9 @@ class ShortestPathCost(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
         env: what to wrap. Its reward must be the task's own, neither shaped nor normalised.
         rnet: an `OnlineRNet` to share or to continue; by default a new one.
         options: `lam`, a fixed weight in place of `"auto"`, which needs no tuning; `tolerance` (1,
-            or 0 with a fixed weight); `no_reward` (0), which is the reward that counts as none; and
-            for a new RNet the arguments of `OnlineRNet`, such as `k` (3).
+            or 0 with a fixed weight); `no_reward` (0), which is the reward that counts as none;
+            `episode_memory` (256, or 0 with a fixed weight), how many steps back a revisit is
+            charged; and for a new RNet the arguments of `OnlineRNet`, such as `k` (3).
 
     Attributes:
         rnet: the `OnlineRNet`.

@@ -11,7 +11,7 @@ ppo: # tuned for plain PPO
   gamma: 0.95
   gae_lambda: 0.8
 optimizer:
-  lr: 0.008
+  lr: 0.003
 trainer:
   max_steps: 391 # rollouts of 64 x 32 steps, 800,768 in all
   val_check_interval: 100

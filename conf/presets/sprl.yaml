@@ -6,12 +6,11 @@ data:
   val_levels: 64
 network:
   target: encoder
-ppo: # the cost is a dense signal, so it does best with more entropy than plain PPO
+ppo:
   epochs: 4
-  entropy: 0.03
   gae_lambda: 0.9
 optimizer:
-  lr: 0.008
+  lr: 0.003
 trainer:
   max_steps: 391 # rollouts of 64 x 32 steps, 800,768 in all
   val_check_interval: 20

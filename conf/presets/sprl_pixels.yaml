@@ -16,7 +16,6 @@ rnet:
   lr: 0.002
 ppo:
   epochs: 4
-  entropy: 0.03
   gae_lambda: 0.9
 optimizer:
   lr: 0.002

@@ -1,33 +1,34 @@
-# SPRL's memory and its controls on three of MiniGrid's harder tasks; needs the extra envpool
+# SPRL and its controls on four of MiniGrid's tasks with a rare reward; needs the extra envpool
 x: env.id
 grid:
-  seed: [0, 1, 2]
   experiment: sprl
   env.render: false
-  data: {val_levels: 8, test_levels: 32}
+  data: {val_levels: 16, test_levels: 100}
 series:
-  sprl with memory:
+  sprl:
     - &door
       env.id: envpool:MiniGrid-DoorKey-8x8-v0
-      trainer: {max_steps: 98, val_check_interval: 98}
-      sprl.memory: 512
+      seed: &six [0, 1, 2, 3, 4, 5]
+      trainer: {max_steps: 97, val_check_interval: 97}
     - &doors
       env.id: envpool:MiniGrid-RedBlueDoors-6x6-v0
+      seed: *six
       trainer: {max_steps: 146, val_check_interval: 146}
-      sprl.memory: 512
     - &corridor
       env.id: envpool:MiniGrid-KeyCorridorS3R3-v0
+      seed: *six
       trainer: {max_steps: 244, val_check_interval: 244}
-      sprl.memory: 512
-  exact repeats only:
-    - {<<: *door, sprl.beta: 0}
-    - {<<: *doors, sprl.beta: 0}
-    - {<<: *corridor, sprl.beta: 0}
-  sprl:
-    - {<<: *door, sprl.memory: 0}
-    - {<<: *doors, sprl.memory: 0}
-    - {<<: *corridor, sprl.memory: 0}
+    - &rooms
+      env.id: envpool:MiniGrid-MultiRoom-N6-v0
+      seed: *six
+      trainer: {max_steps: 600, val_check_interval: 600}
+  exact repeats:
+    - {<<: [&exact {seed: [0, 1, 2], sprl.beta: 0}, *door]}
+    - {<<: [*exact, *doors]}
+    - {<<: [*exact, *corridor]}
+    - {<<: [*exact, *rooms]}
   ppo:
-    - {<<: *door, sprl.memory: 0, method: ppo}
-    - {<<: *doors, sprl.memory: 0, method: ppo}
-    - {<<: *corridor, sprl.memory: 0, method: ppo}
+    - {<<: [&ppo {seed: [0, 1, 2], method: ppo}, *door]}
+    - {<<: [*ppo, *doors]}
+    - {<<: [*ppo, *corridor]}
+    - {<<: [*ppo, *rooms]}

@@ -1,18 +1,16 @@
-# SPRL and its controls on five tasks that its settings were not chosen on
+# SPRL and its controls on three tasks that its settings were not chosen on; needs the extra envpool
 x: env.id
 grid:
-  seed: [0, 1, 2, 3, 4, 5]
+  seed: [0, 1, 2]
   experiment: sprl
   env.id:
-    - MiniGrid-LavaCrossingS9N1-v0
-    - MiniGrid-Dynamic-Obstacles-6x6-v0
-    - MiniGrid-KeyCorridorS3R1-v0
-    - MiniGrid-RedBlueDoors-6x6-v0
-    - MountainCar-v0
+    - envpool:MiniGrid-DoorKey-16x16-v0
+    - envpool:MiniGrid-KeyCorridorS4R3-v0
+    - envpool:MiniGrid-ObstructedMaze-1Dlhb-v0
   env.render: false
-  data: {val_levels: 32, test_levels: 64}
-  trainer: {max_steps: 70, val_check_interval: 7}
+  data: {val_levels: 8, test_levels: 32}
+  trainer: {max_steps: 244, val_check_interval: 244}
 series:
   sprl: {}
+  exact repeats: {sprl.beta: 0}
   ppo: {method: ppo}
-  step penalty: {method: ppo, ppo.step_penalty: 0.04}

@@ -118,6 +118,7 @@ class Ppo(Recipe):
 
     def _actor_critic(self, config: Config, env: Probed) -> ActorCritic:
         offered = {"uint8_only": True} if config.ppo.earlier_rules else {}
+        offered |= {} if config.ppo.standardise else {"standardise": False}
         encoder = self.network(config, offered, space=env.observation_space)
         try:
             return ActorCritic(encoder, env.observation_space, env.action_space, config.ppo.hidden)

@@ -146,9 +146,8 @@ def test_a_rollout_keeps_final_states_and_has_no_false_transition(ending, termin
 def test_truncation_bootstraps_and_termination_does_not(fit, terminated, value):
     flags = f"{{terminated:{terminated},truncated:{'false' if terminated == 'true' else 'true'}}}"
     kwargs = " ".join(f"env.kwargs.{p.replace(':', '=')}" for p in flags[1:-1].split(","))
-    run = fit(
-        f"env.id=tests/Endless-v0 env.kwargs.always=1.0 {kwargs} ppo.gamma=0.5 ppo.gae_lambda=1"
-    )
+    keys = "ppo.gamma=0.5 ppo.gae_lambda=1 ppo.standardise=false"
+    run = fit(f"env.id=tests/Endless-v0 env.kwargs.always=1.0 {kwargs} {keys}")
     model = load_policy(run.folder).module
     features = model.encoder([torch.tensor([0])])
     assert model.critic(features).item() == pytest.approx(value, abs=0.12)

@@ -111,7 +111,7 @@ def test_the_units_of_rewards_change_nothing(kind, prize):
     torch.testing.assert_close(other, plain)
 
 
-@pytest.mark.parametrize("form", [Shaping, partial(ScaleFree, step_penalty=0)])
+@pytest.mark.parametrize("form", [Shaping, partial(ScaleFree, step_penalty=0, memory=0)])
 def test_large_losses_are_scaled_unless_the_run_began_without_that(form):
     rollout, nothing = collect(partial(Script, (-10, -1000)), 2), np.zeros((2, 1))
     new, older, myopic = form(), form(), Context(nothing, nothing, gamma=0, gae_lambda=0)
@@ -135,14 +135,20 @@ def test_weights_keep_the_units_that_they_were_trained_in():
     assert again.for_environment(np.float32([[0.5]])) == 1000
 
 
-def test_pictures_get_no_step_penalty_unless_the_run_began_with_one():
-    def weights(**form):
-        return fit(Aim, scale_free=ScaleFree(**form), steps=1).model.critic[-1].bias.item()
+@pytest.mark.parametrize("shape", [(3,), (40, 40, 3)])
+def test_inputs_are_standardised_unless_the_weights_were_trained_without_that(shape):
+    space, values = gym.spaces.Box(0, 255, shape, np.uint8), torch.randint(256, (64, *shape)).byte()
+    new, plain = Encoder(space), Encoder(space, standardise=False)
+    for half in values.chunk(2):
+        new.observe([half], lambda mine: mine)
+    read = new.parts[0].read(values)
+    wanted = (read - read.mean(0)) / (read.std(0, correction=0) + 0.1)
+    torch.testing.assert_close(new([values]), new.parts[0](wanted), atol=1e-4, rtol=0)
 
-    assert weights() == weights(step_penalty=0) != weights(step_penalty=0.04)
-    form = SprlModule(model_for(Aim), Aim, scale_free=ScaleFree()).estimator
-    form.load_state_dict({"largest_reward": 1.0})
-    assert form.state_dict()["default_penalty"] == 0.04
+    new.load_state_dict(plain.state_dict())
+    (again := Encoder(space)).load_state_dict(new.state_dict())
+    again.observe([values], lambda mine: mine)
+    assert again([values]).equal(plain([values]))
 
 
 @pytest.mark.parametrize(

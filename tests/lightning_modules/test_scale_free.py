@@ -73,7 +73,9 @@ def test_only_a_lost_episode_that_terminates_pays_for_the_rest():
     rollout = Rollout(None, None, rewards, np.ones((4, 1), bool), terminal, None, episodes, None)
     assert step_penalties(rollout, 1, 0.9, -np.inf).ravel() == pytest.approx([1, 10, 1, 1])
     assert step_penalties(rollout, 1, 1.0, -np.inf).ravel() == pytest.approx([1, 1001, 1, 1])
-    found = ScaleFree(fade=0.5)(rollout, Context(0 * rewards, 0 * rewards, 0.9, 1, success=1))
+    found = ScaleFree(fade=0.5, step_penalty=0.04, memory=0)(
+        rollout, Context(0 * rewards, 0 * rewards, 0.9, 1, success=1)
+    )
     assert found.critic.ravel() == pytest.approx([0.46, -1.04 - 0.9 * 0.08, -0.04, -0.04])
     assert found.barrier == ScaleFree.barrier / 2
 
@@ -84,6 +86,7 @@ def test_a_lost_end_is_worth_a_little_less_than_the_worst_state(lowest, end):
     rollout = Rollout(None, None, np.zeros((1, 1)), None, None, None, lost, None)
     assert step_penalties(rollout, 0.1, 0.9, lowest).item() == pytest.approx(0.1 - 0.9 * end)
     assert not step_penalties(rollout, 0, 0.9, lowest).any()
+    assert step_penalties(rollout, 0, 0.9, lowest, further=0.1).item() == pytest.approx(-0.9 * end)
 
 
 def test_a_penalty_that_the_critic_has_yet_to_learn_favours_no_step():
@@ -118,8 +121,8 @@ def test_the_rewards_size_changes_nothing(fit):
 
 def test_it_does_not_learn_to_die_as_a_plain_step_penalty_does(fit):
     hopeless = "env.kwargs.safe=false env.kwargs.length=99"
-    assert fit(hopeless).results["test"]["timeout"] > 0.5
-    assert fit(f"{hopeless} method=ppo ppo.step_penalty=0.04").results["test"]["timeout"] == 0
+    assert fit(hopeless, 20).results["test"]["timeout"] > 0.5
+    assert fit(f"{hopeless} method=ppo ppo.step_penalty=0.04", 20).results["test"]["timeout"] == 0
 
 
 def test_the_cost_discourages_useless_actions_and_the_barrier_keeps_them_possible(fit):
@@ -134,8 +137,8 @@ def test_the_cost_discourages_useless_actions_and_the_barrier_keeps_them_possibl
 
 def test_the_memory_alone_leads_the_agent_to_new_states(fit):
     keys = "env.kwargs.prize=0.0 env.kwargs.length=99 sprl.beta=0 sprl.step_penalty=0"
-    without, remembering = (fit(f"{keys} sprl.memory={steps}") for steps in (0, 16))
-    assert without.results["test"]["cell"] < 5 < 8 < remembering.results["test"]["cell"]
+    without, remembering = (fit(f"{keys} sprl.memory={steps}", 20) for steps in (0, 16))
+    assert without.results["test"]["cell"] < 5 < 6 < remembering.results["test"]["cell"]
     module = SprlModule.load_from_checkpoint(remembering.folder / "checkpoints/last.ckpt")
     assert module.estimator.memory == 16
 

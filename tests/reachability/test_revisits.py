@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from wayfox.networks.observations import Layout
-from wayfox.reachability import OnlineRNet
+from wayfox.reachability import OnlineRNet, StreamingCost
 from wayfox.reachability.revisits import Revisits
 
 
@@ -32,12 +32,20 @@ def test_it_equals_a_plain_loop_however_the_rollouts_are_cut(seed, memory, cuts)
     np.testing.assert_array_equal(found, wanted)
 
 
-def test_rnet_is_asked_about_the_most_similar_earlier_state():
+def test_rnet_is_asked_about_the_most_similar_state_that_lies_a_window_back():
     class Near(OnlineRNet):
         def __call__(self, first, second):
             return 1 - abs(first["part0"] - second["part0"])
 
-    space, never = spaces.Box(0, 1, ()), np.zeros((5, 1), bool)
-    path = records(space, np.array([[0.1, 0.5, 0.9, 0.15, 0.5]]).T)
-    costs = Revisits(space, Near(), 9)(path, never, never)
-    assert costs.ravel() == pytest.approx([0, 0.6, 0.6, 0.95, 1])
+    space, never = spaces.Box(0, 1, ()), np.zeros((7, 1), bool)
+    path = records(space, np.array([[0.1, 0.5, 0.9, 0.8, 0.15, 0.15, 0.85]]).T)
+    costs = Revisits(space, StreamingCost(Near(k=2), tolerance=1), 9)(path, never, never)
+    assert costs.ravel() == pytest.approx([0, 0, 0, 0.3, 0.95, 1, 0.95])
+
+
+def test_a_restart_empties_the_memory_of_those_environments_alone():
+    space, never = spaces.Discrete(3), np.zeros((1, 2), bool)
+    revisits, states = Revisits(space, None, 9), records(space, np.ones((1, 2), int))
+    revisits(states, never, never)
+    revisits.restart([1])
+    assert revisits(states, never, never).tolist() == [[1, 0]]

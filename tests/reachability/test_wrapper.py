@@ -168,6 +168,8 @@ def test_an_rnet_is_not_silently_copied_into_other_processes():
         {"lam": "Auto"},
         {"convolutions": [8, 4, 2]},
         {"tolerance": -1},
+        {"episode_memory": -1},
+        {"lam": 0.02, "episode_memory": 9},
         {"rnet": OnlineRNet(), "k": 3},
     ],
 )
@@ -204,15 +206,15 @@ class Prize(Clock):
 
 def charges(kind, reward):
     if kind == "single":
-        env, found = ShortestPathCost(Prize(9, reward), Spy()), []
+        env, found = ShortestPathCost(Prize(9, reward), Spy(), episode_memory=0), []
         for _ in range(3):
             found += [(each[4]["raw_reward"], each[1]) for each in wander(env, 9)]
     elif kind == "vector":
         envs = SyncVectorEnv([partial(Prize, 9, reward)], autoreset_mode=AutoresetMode.SAME_STEP)
-        steps = wander(ShortestPathCost(envs, Spy(), lam="auto"), 27)
+        steps = wander(ShortestPathCost(envs, Spy(), episode_memory=0), 27)
         found = [(each[4]["raw_reward"][0], each[1][0]) for each in steps]
     else:
-        envs = ShortestPathCost(make_vec_env(lambda: Prize(9, reward)), Spy(), lam="auto")
+        envs = ShortestPathCost(make_vec_env(lambda: Prize(9, reward)), Spy(), episode_memory=0)
         envs.reset()
         steps = [envs.step(np.zeros(1, int)) for _ in range(27)]
         found = [(each[3][0]["raw_reward"], each[1][0]) for each in steps]
@@ -234,17 +236,28 @@ def test_the_automatic_weight_waits_for_a_reward_follows_its_size_and_charges_fo
 )
 def test_only_the_automatic_weight_has_a_tolerance_by_default(options, window):
     spy = Spy()
-    wander(ShortestPathCost(Clock(), spy, **options), 9)
+    wander(ShortestPathCost(Clock(), spy, episode_memory=0, **options), 9)
     assert spy.gaps == {window}
 
 
 @pytest.mark.filterwarnings("error")
 def test_the_automatic_weight_finds_a_constant_negative_reward():
-    envs = ShortestPathCost(SyncVectorEnv([partial(Clock, 99, -1.0)] * 50), Spy(), lam="auto")
+    envs = ShortestPathCost(SyncVectorEnv([partial(Clock, 99, -1.0)] * 50), Spy(), episode_memory=0)
     steps = wander(envs, 45)
     assert not steps[30][4]["cost"].any()
     assert steps[-1][4]["cost"].all()
     assert not any((each[1] + 1).any() for each in steps)
+
+
+def test_a_long_loop_is_charged_before_any_reward_and_a_reset_clears_the_memory():
+    env = ShortestPathCost(Ring(100))
+    env.rnet.training = False  # So it answers 0, and only exact repeats cost.
+    for _ in range(2):
+        env.reset(seed=0)
+        rewards = np.array([env.step(1)[1] for _ in range(40)])
+        assert (rewards[:30] >= 0).all()
+        assert (rewards[30:] < -0.05).all()
+    assert rewards[29] - rewards[30] == pytest.approx(0.07, abs=0.002)
 
 
 def test_integer_rewards_are_charged_alike_in_stable_baselines_processes():
