@@ -1,9 +1,8 @@
 """Where agents go in 500-step episodes of four rooms: `python -m benchmarks.coverage FIGURE.png`.
 
 The start and the goal are fixed, in opposite corners. Each learning agent trains for 102,400 steps
-from each of three seeds. Unless its name says otherwise, it has no reward, and SPRL has the
-published form and a long window. The maps count the moves between neighbouring cells in 16 episodes
-of each seed.
+from each of three seeds. Unless its name says otherwise, it has no reward. The published form has
+a long window. The maps count the moves between neighbouring cells in 16 episodes of each seed.
 """
 
 import json
@@ -33,18 +32,17 @@ _SHARED = [
     *("trainer.max_steps=50", "trainer.limit_val_batches=0", "trainer.enable_progress_bar=false"),
     *(f"data.test_levels={_EPISODES}", "env.render=false"),
 ]
-_LONG_WINDOW = "rnet.k=8 sprl.tolerance=8 rnet.negative_bias=20"
-_PUBLISHED = f"sprl.lam=0.04 {_LONG_WINDOW}"
+_PUBLISHED = "sprl.lam=0.04 rnet.k=8 sprl.tolerance=8 rnet.negative_bias=20"
 _AGENTS = {
     "random": "",
     # With less entropy, the last policy just sits on whichever state was rarest.
     "count bonus": "method=ppo ppo.count_bonus=0.1 ppo.entropy=0.2",
-    "SPRL": _PUBLISHED,
-    "SPRL with reward": f"{_PUBLISHED} env.kwargs.rewarding=true",
-    "SPRL, trained three times as long": f"{_PUBLISHED} trainer.max_steps=150",
-    "SPRL, short window": "sprl.lam=0.04",
-    "scale-free": _LONG_WINDOW,
-    "scale-free, short window": "",
+    "SPRL": "",
+    "SPRL with reward": "env.kwargs.rewarding=true",
+    "SPRL, trained three times as long": "trainer.max_steps=150",
+    "exact repeats": "sprl.beta=0",
+    "published form": _PUBLISHED,
+    "published form, three times as long": f"{_PUBLISHED} trainer.max_steps=150",
 }
 _DRAWN = ("random", "count bonus", "SPRL", "SPRL with reward")
 

@@ -1,6 +1,6 @@
 """SPRL's sweeps against their targets: `python -m benchmarks.sprl FOLDER...`.
 
-Each folder is a finished sweep with a series named `sprl`, such as `sparse_reward`, `unseen_tasks`
+Each folder is a finished sweep with a series named `sprl`, such as `sparse_reward`, `long_loops`
 or `pixels`. It prints the means with 95% intervals, and exits 1 if a target is missed.
 """
 
@@ -18,7 +18,8 @@ from benchmarks.targets import Targets
 Runs = dict[tuple[str, str], list[dict[str, str]]]
 
 _ROOMS, _KEY_DOOR = "wayfox/FourRooms-11x11-v0", "wayfox/KeyDoor-11x11-v0"
-_SHARING_SETTINGS = ("ppo", "step penalty", "sprl without the cost")
+_MULTI_ROOM = "envpool:MiniGrid-MultiRoom-N6-v0"
+_CONTROLS = ("ppo", "step penalty")
 
 
 def read(folder: Path) -> Runs:
@@ -50,16 +51,20 @@ def table(runs: Runs, column: str) -> str:
 
 
 def check(targets: Targets, runs: Runs) -> None:
-    """Compare SPRL with each control."""
+    """Compare SPRL with each control, and with its targets on the tasks of `long_loops`."""
+    is_long_loops = ("sprl", _MULTI_ROOM) in runs
     for (series, task), rows in runs.items():
         ours, theirs = percents(runs["sprl", task]), percents(rows)
-        if series in _SHARING_SETTINGS:
+        if series in _CONTROLS:
             error = math.hypot(stats.sem(ours), stats.sem(theirs))
             lead = fmean(ours) - fmean(theirs)
             targets.check(f"{task}: lead over {series}", lead, "at least", round(-error, 1), "")
-        if series.endswith("step penalty") and task in (_ROOMS, _KEY_DOOR):
+        if series == "step penalty" and task in (_ROOMS, _KEY_DOOR):
             ratio = fmean(ours) / fmean(theirs)
             targets.check(f"{task}: ratio to {series}", ratio, "at least", 1.15, "")
+        if series == "sprl" and is_long_loops:
+            won = percents(rows, "test_success")
+            targets.check(f"{task}: won in the end", fmean(won), "at least", 90, "%")
         if (series, task) == ("sprl", _ROOMS):
             steps = median(float(row["steps_to_90"] or math.inf) for row in rows)
             targets.check(f"{task}: median steps to 90%", steps, "at most", 220_000, "")

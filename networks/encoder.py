@@ -47,8 +47,8 @@ class Encoder(nn.Module):
             raise ValueError("picture_features must be positive")
         shape = (picture_features, checked_convolutions(convolutions) or _ATARI, uint8_only)
         self.parts = nn.ModuleList(_encoder(each, *shape) for each in Layout(space).parts)
-        scaling = Standardised if standardise else nn.Identity
-        self.scalings = nn.ModuleList(scaling(cast(_Part, each).shape) for each in self.parts)
+        shapes = (cast(_Part, each).shape for each in self.parts)
+        self.scalings = nn.ModuleList(Standardised(each, standardise) for each in shapes)
 
     def forward(self, parts: Sequence[Tensor]) -> Tensor:
         """A `[B, ...]` tensor for each of the space's arrays to `[B, F]` features."""
@@ -58,7 +58,7 @@ class Encoder(nn.Module):
     def observe(self, parts: Sequence[Tensor], average: Callable[[Tensor], Tensor]) -> None:
         """Update the standardisation from such a batch, as `Standardised.observe` does."""
         for part, scaling, values in self._beside(parts):
-            if isinstance(scaling, Standardised):
+            if scaling.is_on:
                 scaling.observe(part.read(values), average)
 
     def _beside(self, parts: Sequence[Tensor]) -> Any:

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 _UNBOUNDED = 1e18
 """Environments write the largest number of a type for "no bound", and int64's lies above this."""
 
-_LEAST_SPREAD, _NEVER = 0.1, -1
+_LEAST_SPREAD = 0.1
 
 
 def bounds_of(space: Any) -> tuple[Any, Any, Any]:
@@ -50,8 +50,8 @@ class Units(nn.Module):
 class Standardised(nn.Module):
     """Centres each entry of `[B, *shape]` inputs, and divides it by its spread plus 0.1.
 
-    Both come from all the batches that it has observed. It changes nothing before the first, or
-    ever after it has loaded weights that were trained without it.
+    Both come from all the batches that it has observed, and are stored with the weights. Loading
+    weights turns it on or off, as they were trained. While it is off, it stores nothing.
     """
 
     moments: Tensor
@@ -59,35 +59,30 @@ class Standardised(nn.Module):
     shift: Tensor
     batches: Tensor
 
-    def __init__(self, shape: Sequence[int]) -> None:
+    def __init__(self, shape: Sequence[int], is_on: bool) -> None:
         super().__init__()
-        for name, value in self._unchanging(shape, batches=0).items():
-            self.register_buffer(name, value)
-        for name in ("gain", "shift") if len(shape) == 3 else ():  # As pictures lie in memory.
-            setattr(self, name, getattr(self, name).movedim(0, -1).contiguous().movedim(-1, 0))
+        gain = torch.ones(*shape[1:], shape[0]).movedim(-1, 0)  # As a picture lies in memory.
+        first = {"gain": gain, "shift": torch.zeros_like(gain), "moments": torch.zeros(2, *shape)}
+        self._turn(is_on, first | {"batches": torch.tensor(0)})
 
     def forward(self, values: Tensor) -> Tensor:
-        """The same shape."""
-        return (values * self.gain).add_(self.shift)
+        """The same shape. Nothing changes before the first batch has been observed."""
+        return (values * self.gain).add_(self.shift) if self.is_on else values
 
     @torch.no_grad()
     def observe(self, values: Tensor, average: Callable[[Tensor], Tensor]) -> None:
         """Take in a batch. `average` turns this process's tensor into the mean of all of them."""
-        if self.batches == _NEVER:
-            return
         self.batches += 1
         moments = average(torch.stack([values.mean(0), values.square().mean(0)]))
-        mean, square = self.moments.lerp_(moments, 1 / int(self.batches))
+        mean, square = self.moments.lerp_(moments.to(self.moments), 1 / int(self.batches))
         self.gain.copy_(1 / ((square - mean.square()).clamp_min(0).sqrt() + _LEAST_SPREAD))
         self.shift.copy_(-mean * self.gain)
 
-    @staticmethod
-    def _unchanging(shape: Sequence[int], batches: int) -> dict[str, Tensor]:
-        sizes = {"moments": torch.zeros(2, *shape), "batches": torch.tensor(batches)}
-        return sizes | {"gain": torch.ones(*shape), "shift": torch.zeros(*shape)}
+    def _turn(self, is_on: bool, buffers: dict[str, Tensor]) -> None:
+        self.is_on = is_on
+        for name, value in buffers.items():
+            self.register_buffer(name, value, persistent=is_on)
 
     def _load_from_state_dict(self, state: Any, prefix: str, *rest: Any) -> None:
-        if prefix + "batches" not in state:
-            missing = self._unchanging(self.gain.shape, _NEVER)
-            state |= {prefix + name: value for name, value in missing.items()}
+        self._turn(prefix + "batches" in state, dict(self.named_buffers()))
         super()._load_from_state_dict(state, prefix, *rest)

@@ -43,7 +43,7 @@ series:
     env.id: *two
     network.kwargs: {convolutions: [[[8, 8, 8], [16, 3, 1]]], picture_features: 128}
     data.test_levels: 200
-    ppo: {entropy: 0.03, gae_lambda: 0.9}
+    ppo: {entropy: 0.03, gae_lambda: 0.9, standardise: false}
     optimizer.lr: 0.002
     trainer.max_steps: [5, 489] # rollouts of 2,048 steps
   # These come last, since importing ale_py replaces the example's id, Freeway-v0, with its own.

@@ -145,6 +145,8 @@ def test_inputs_are_standardised_unless_the_weights_were_trained_without_that(sh
     wanted = (read - read.mean(0)) / (read.std(0, correction=0) + 0.1)
     torch.testing.assert_close(new([values]), new.parts[0](wanted), atol=1e-4, rtol=0)
 
+    (taking := Encoder(space, standardise=False)).load_state_dict(new.state_dict())
+    assert taking([values]).equal(new([values]))
     new.load_state_dict(plain.state_dict())
     (again := Encoder(space)).load_state_dict(new.state_dict())
     again.observe([values], lambda mine: mine)

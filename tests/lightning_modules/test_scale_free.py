@@ -143,6 +143,17 @@ def test_the_memory_alone_leads_the_agent_to_new_states(fit):
     assert module.estimator.memory == 16
 
 
+def test_either_form_starts_from_the_others_weights_and_reads_its_inputs_as_they_did(fit):
+    for first, second in (("", "sprl.lam=0.04"), ("sprl.lam=0.04", "")):
+        begun = fit(first, steps=1)
+        names = [
+            last(run)["state_dict"].keys()
+            for run in (begun, fit(f"{second} init={begun.folder}", 1))
+        ]
+        assert names[0] == names[1]
+        assert any("scalings" in name for name in names[0]) == (not first)
+
+
 def test_the_curve_and_its_mean_come_from_the_validations(fit):
     run = fit("trainer.val_check_interval=3 trainer.log_every_n_steps=5", steps=7)
     rows = read_rows(run.folder)
