@@ -26,7 +26,7 @@ from wayfox.lightning_modules.ppo import DEFAULT_OPTIMIZATION
 from wayfox.reachability import ShortestPathCost
 
 _TASKS = ("DoorKey-6x6", "DoorKey-8x8", "LavaCrossingS9N1", "KeyCorridorS3R2")
-_SEEDS, _VALIDATIONS, _ROLLOUTS, _EPISODES = range(4), 10, 6, 32
+_SEEDS, _VALIDATIONS, _ROLLOUTS, _EPISODES = range(3), 10, 6, 32
 _SETTINGS = PpoSettings()
 
 
@@ -36,7 +36,7 @@ class Pooled(VecEnv):  # type: ignore[misc]
     def __init__(self, task: str, count: int, first_seed: int = 0) -> None:
         self.pool, self.seeds = Pool(task, count), range(first_seed, first_seed + count)
         seen: Any = self.pool.single_observation_space
-        flat = spaces.flatten_space(seen["image"])
+        flat = spaces.Box(0, 255, (spaces.flatdim(seen["image"]),))  # Its buffers take this type.
         super().__init__(count, flat, self.pool.single_action_space)
 
     def reset(self) -> Any:

@@ -21,14 +21,14 @@ series:
     - &rooms
       env.id: envpool:MiniGrid-MultiRoom-N6-v0
       seed: *six
-      trainer: {max_steps: 600, val_check_interval: 600}
+      trainer: {max_steps: 976, val_check_interval: 976}
   exact repeats:
     - {<<: [&exact {seed: [0, 1, 2], sprl.beta: 0}, *door]}
     - {<<: [*exact, *doors]}
     - {<<: [*exact, *corridor]}
-    - {<<: [*exact, *rooms]}
+    - {<<: [*exact, *rooms], seed: [0, 1]}
   ppo:
     - {<<: [&ppo {seed: [0, 1, 2], method: ppo}, *door]}
     - {<<: [*ppo, *doors]}
     - {<<: [*ppo, *corridor]}
-    - {<<: [*ppo, *rooms]}
+    - {<<: [*ppo, *rooms], seed: [0, 1]}

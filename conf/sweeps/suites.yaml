@@ -19,8 +19,8 @@ series:
       env: {kwargs.rescaled: true, no_reward: 0}
       ppo: {hidden: 128, gamma: 0.95, gae_lambda: 0.9}
       optimizer.lr: 0.001
-      data: {val_levels: 64, test_levels: 200}
-      trainer: {max_steps: 100, val_check_interval: 50}
+      data: {val_levels: 32, test_levels: 200}
+      trainer: {max_steps: 60, val_check_interval: 60}
     - &montezuma
       experiment: sprl_montezuma
       env.kwargs.half_size: true
@@ -28,8 +28,8 @@ series:
       rnet: *rnet
       ppo: {envs: 16, rollout: 128, minibatches: 8, clip: 0.2, hidden: 64}
       optimizer.lr: 0.0005
-      data: {val_levels: 8, test_levels: 32}
-      trainer: {max_steps: 80, val_check_interval: 40}
+      data: {val_levels: 4, test_levels: 16}
+      trainer: {max_steps: 40, val_check_interval: 40}
   ppo:
     - {<<: *doom, method: ppo}
     - {<<: *fetch, method: ppo}

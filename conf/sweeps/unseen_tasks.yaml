@@ -1,7 +1,7 @@
 # SPRL and its controls on three tasks that its settings were not chosen on; needs the extra envpool
 x: env.id
 grid:
-  seed: [0, 1, 2]
+  seed: [0, 1]
   experiment: sprl
   env.id:
     - envpool:MiniGrid-DoorKey-16x16-v0
