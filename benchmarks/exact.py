@@ -23,7 +23,6 @@ _VARIANTS = {
     "exact, with Δt = 2": "sprl.lam=0.04 sprl.exact=true sprl.tolerance=2",
     "RNet": "sprl.lam=0.04",
     "RNet, with Δ⁻ = 1 and no smoothing": "sprl.lam=0.04 rnet.negative_bias=1 rnet.smoothing=0",
-    "exact, scale-free": "sprl.exact=true",
 }
 _PICK_UP = 3
 

@@ -26,9 +26,9 @@ series:
     - {<<: [&exact {seed: [0, 1, 2], sprl.beta: 0}, *door]}
     - {<<: [*exact, *doors]}
     - {<<: [*exact, *corridor]}
-    - {<<: [*exact, *rooms], seed: [0, 1]}
+    - {<<: [*exact, *rooms], seed: 0}
   ppo:
     - {<<: [&ppo {seed: [0, 1, 2], method: ppo}, *door]}
     - {<<: [*ppo, *doors]}
     - {<<: [*ppo, *corridor]}
-    - {<<: [*ppo, *rooms], seed: [0, 1]}
+    - {<<: [*ppo, *rooms], seed: 0}
