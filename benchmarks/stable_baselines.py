@@ -86,7 +86,7 @@ def run(task: str, seed: int, wrapped: bool) -> tuple[float, float]:
     envs = Pooled(task := f"MiniGrid-{task}-v0", _SETTINGS.envs, 1000 * (seed + 1))
     model = their_ppo(ShortestPathCost(envs, seed=seed) if wrapped else envs, seed)
     scored = VecNormalize(VecMonitor(Pooled(task, _EPISODES)), training=False, epsilon=0.01)
-    scored.obs_rms, seconds, won = model.get_vec_normalize_env().obs_rms, 0.0, []  # type: ignore[union-attr]
+    scored.obs_rms, seconds, won = model.get_vec_normalize_env().obs_rms, 0.0, []
     for _ in range(_VALIDATIONS):
         begun = time.perf_counter()
         model.learn(_ROLLOUTS * _SETTINGS.envs * _SETTINGS.rollout, reset_num_timesteps=False)
