@@ -46,6 +46,11 @@ def played(env, steps=60):
 
 
 @pytest.mark.extras
+def test_fetch_push_is_the_published_task():
+    np.testing.assert_equal(played(fetch_push()), played(gym.make("FetchPush-v4")))
+
+
+@pytest.mark.extras
 def test_rescaling_fetch_push_changes_only_the_units():
     for (seen, reward), (plain, paid) in zip(
         played(fetch_push(rescaled=True)), played(fetch_push()), strict=True
