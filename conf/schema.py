@@ -188,7 +188,7 @@ class Sprl:
     beta: float = key(0.7, "scale-free: the cost's weight beside the advantage", 0, 100)
     barrier: float = key(0.06, "scale-free: keeps every action possible", 0, 100)
     fade: float = key(1.0, "scale-free: the share of both that success removes", 0, 1)
-    step_penalty: float = key(0.01, "scale-free: a share of the largest reward, each step", 0, 100)
+    step_penalty: float | None = key(0.01, "scale-free: a share of the largest reward", 0, 100)
     memory: int = key(256, "scale-free: how many steps back a revisit is charged", 0, 10_000)
 
 

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 from statistics import fmean
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
+from torch import nn
 
 from wayfox.envs.outcomes import is_reward
 from wayfox.lightning_modules.estimator import Context, Estimates, Estimator
@@ -64,7 +66,8 @@ class ScaleFree(Estimator):
         barrier: the weight of the mean log-probability of all discrete actions. It keeps the cost
             from ruling out an action that is useless in most states, such as picking up a key.
         fade: the share of both weights that is gone once all recent episodes succeed.
-        step_penalty: subtracted at every step, as a share of the largest reward.
+        step_penalty: subtracted at every step, as a share of the largest reward. None, which
+            stored runs may hold, is 0.04, or 0 under a convolutional encoder.
         memory: how many steps back a revisit is charged; 0 for none. That charge goes into the
             reward, so that the critic carries it back over the whole loop.
     """
@@ -72,12 +75,14 @@ class ScaleFree(Estimator):
     beta: float = 0.7
     barrier: float = 0.06
     fade: float = 1.0
-    step_penalty: float = 0.01
+    step_penalty: float | None = 0.01
     memory: int = MEMORY
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_range(self, "beta", "barrier", "step_penalty")
+        check_range(self, "beta", "barrier")
+        if self.step_penalty is not None:
+            check_range(self, "step_penalty")
         check_range(self, "fade", high=1)
         check_counts(self, "memory", low=0)
 
@@ -86,7 +91,8 @@ class ScaleFree(Estimator):
         rewards = self._rewards(rollout, context)
         left, figures = 1 - self.fade * context.success, {}
         weight, lowest = left * REVISIT_WEIGHT * bool(self.memory), float(context.values.min())
-        charges = step_penalties(rollout, self.step_penalty, context.gamma, lowest, weight)
+        penalty = cast(float, self.step_penalty)
+        charges = step_penalties(rollout, penalty, context.gamma, lowest, weight)
         paid = rewards / (self.largest_reward or 1) - charges
         if self.memory:
             none = self.cost.no_reward if self.cost else context.no_reward
@@ -96,7 +102,7 @@ class ScaleFree(Estimator):
             paid -= weight * (revisits - revisits.mean())
             figures["revisits"] = float(revisits.mean())
         # Until the critic has learned the step penalty, it is an error that all steps share.
-        policy = context.advantages(paid, rollout, centred=self.step_penalty > 0)
+        policy = context.advantages(paid, rollout, centred=penalty > 0)
         critic = context.advantages(paid, rollout)
 
         penalties = np.zeros_like(paid)
@@ -107,7 +113,10 @@ class ScaleFree(Estimator):
         return Estimates(policy, critic, penalties, left * self.barrier, figures)
 
     def attach(self, model: ActorCritic) -> None:
-        """Also build the memory."""
+        """Also settle a step penalty of None, and build the memory."""
         super().attach(model)
+        if self.step_penalty is None:
+            reads_pictures = any(isinstance(each, nn.Conv2d) for each in model.encoder.modules())
+            self.step_penalty = 0.0 if reads_pictures else 0.04
         if self.memory:
             self._revisits = Revisits(model.observation_space, self.cost, self.memory)

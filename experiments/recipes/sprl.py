@@ -43,7 +43,8 @@ class Sprl(Ppo):
             weight = (sprl.lam, sprl.bonus, sprl.budget, sprl.dual_lr)
             return {"shaping": Shaping(self.cost(config, env), *weight, penalty, **shared)}
         cost = self.cost(config, env) if sprl.beta else None
-        form = (sprl.beta, sprl.barrier, sprl.fade, sprl.step_penalty + penalty, sprl.memory)
+        share = penalty + (sprl.step_penalty or 0) if penalty else sprl.step_penalty
+        form = (sprl.beta, sprl.barrier, sprl.fade, share, sprl.memory)
         return {"scale_free": ScaleFree(cost, *form, **shared)}
 
     def cost(self, config: Config, env: Probed) -> StreamingCost:

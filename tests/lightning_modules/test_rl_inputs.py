@@ -135,6 +135,14 @@ def test_weights_keep_the_units_that_they_were_trained_in():
     assert again.for_environment(np.float32([[0.5]])) == 1000
 
 
+def test_a_stored_step_penalty_of_none_keeps_its_meaning():
+    env = gym.make("CartPole-v1")
+    seen, actions = env.observation_space, env.action_space
+    for model, wanted in ((model_for(Aim), 0), (ActorCritic(Encoder(seen), seen, actions), 0.04)):
+        (form := ScaleFree(step_penalty=None)).attach(model)
+        assert form.step_penalty == wanted
+
+
 @pytest.mark.parametrize("shape", [(3,), (40, 40, 3)])
 def test_inputs_are_standardised_unless_the_weights_were_trained_without_that(shape):
     space, values = gym.spaces.Box(0, 255, shape, np.uint8), torch.randint(256, (64, *shape)).byte()
