@@ -58,6 +58,8 @@ def test_ppo_learns_the_same_through_both():
     """envpool's rewards are float32, so the two runs drift apart after a few rollouts."""
     keys = "experiment=sprl method=ppo ppo.envs=16 trainer.max_steps=2 trainer.accelerator=cpu"
     keys += " data.val_levels=2 data.test_levels=16"
+    # With the defaults, two rollouts already learn too much for the last comparison.
+    keys += " ppo.standardise=false ppo.entropy=0.03 optimizer.lr=0.008"
     ours, theirs = (
         train(load_config([*keys.split(), f"env.id={name}"]))
         for name in (f"envpool:{EMPTY}", EMPTY)
