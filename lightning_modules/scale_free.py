@@ -26,6 +26,9 @@ _LONGEST_HORIZON = 1000
 _LOSS_MARGIN = 2
 """A lost episode's end is worse than the worst state by the charges of this many steps."""
 
+_FORFEIT = 2
+"""It also costs this many times the largest reward, once all recent episodes succeed."""
+
 
 def cost_advantages(costs: Floats, ended: NDArray[np.bool_]) -> Floats:
     """How much more cost than usual follows each of `[T, N]` steps. The mean is 0.
@@ -38,21 +41,27 @@ def cost_advantages(costs: Floats, ended: NDArray[np.bool_]) -> Floats:
 
 
 def step_penalties(
-    rollout: Rollout, penalty: float, gamma: float, lowest_value: float, further: float = 0.0
+    rollout: Rollout,
+    penalty: float,
+    gamma: float,
+    lowest_value: float,
+    further: float = 0.0,
+    forfeit: float = 0.0,
 ) -> Floats:
     """`[T, N]` charges: `penalty` for each step, and more for the last of one that `escapes`.
 
     That end is valued just below `lowest_value`, the critic's lowest in the rollout, so that dying
     is no escape. The charge is at most the sum of those that could have followed, where a step may
     cost `further` besides its penalty. Charging that sum before the critic has learned the penalty
-    would teach the agent to stand still.
+    would teach the agent to stand still. `forfeit` is added to it, so that saving a few steps is
+    not worth a risk.
     """
     endless = (penalty + further) / max(1 - gamma, 1 / _LONGEST_HORIZON)
     rest = min(endless, max(0.0, -lowest_value) + _LOSS_MARGIN * (penalty + further))
     penalties = np.full(rollout.rewards.shape, penalty, np.float64)
     for each in rollout.episodes:
         if each.escapes:
-            penalties[each.step, each.env] += gamma * rest
+            penalties[each.step, each.env] += gamma * rest + forfeit
     return penalties
 
 
@@ -92,7 +101,8 @@ class ScaleFree(Estimator):
         left, figures = 1 - self.fade * context.success, {}
         weight, lowest = left * REVISIT_WEIGHT * bool(self.memory), float(context.values.min())
         penalty = cast(float, self.step_penalty)
-        charges = step_penalties(rollout, penalty, context.gamma, lowest, weight)
+        forfeit = _FORFEIT * context.success * bool(self.memory)
+        charges = step_penalties(rollout, penalty, context.gamma, lowest, weight, forfeit)
         paid = rewards / (self.largest_reward or 1) - charges
         if self.memory:
             none = self.cost.no_reward if self.cost else context.no_reward

@@ -12,6 +12,7 @@ series:
       trainer: {max_steps: 97, val_check_interval: 97}
     - &doors
       env.id: envpool:MiniGrid-RedBlueDoors-6x6-v0
+      data.test_levels: 500
       seed: *six
       trainer: {max_steps: 146, val_check_interval: 146}
     - &corridor

@@ -13,6 +13,7 @@ from wayfox.lightning_modules.estimator import Context
 from wayfox.lightning_modules.policy_gradient import advantages, clipped_loss
 from wayfox.lightning_modules.scale_free import cost_advantages, step_penalties
 from wayfox.networks import ActorCritic, Encoder
+from wayfox.networks.observations import Layout
 from wayfox.reachability import OnlineRNet, StreamingCost
 from wayfox.reachability.transitions import Ended
 from wayfox.rollouts.collecting import Rollout
@@ -78,6 +79,17 @@ def test_only_a_lost_episode_that_terminates_pays_for_the_rest():
     )
     assert found.critic.ravel() == pytest.approx([0.46, -1.04 - 0.9 * 0.08, -0.04, -0.04])
     assert found.barrier == ScaleFree.barrier / 2
+
+
+@pytest.mark.parametrize(("memory", "success", "paid"), [(9, 0, 0), (9, 0.75, -1.5), (0, 0.75, 0)])
+def test_a_crash_costs_more_as_success_rises_but_not_in_a_stored_run(memory, success, paid):
+    space, nothing, ended = spaces.Discrete(1), np.zeros((1, 2)), np.ones((1, 2), bool)
+    form, states = ScaleFree(memory=memory), Layout(space).pack_each([0, 0])[None]
+    form.attach(ActorCritic(Encoder(space), space, space))
+    episodes = [Ended(0, 0, 0, 1, "crash", escapes=True), Ended(0, 1, 0, 1, "timeout")]
+    rollout = Rollout(states, states, nothing, ended, ended, ~ended, episodes, None)
+    crash, timeout = form(rollout, Context(nothing, nothing, 0, 1, success)).critic[0]
+    assert (crash - timeout, timeout) == pytest.approx((paid, -form.step_penalty))
 
 
 @pytest.mark.parametrize(("lowest", "end"), [(5, -0.2), (0, -0.2), (-0.5, -0.7), (-0.9, -1)])
