@@ -40,6 +40,8 @@ _AGENTS = {
     "SPRL": "",
     "SPRL with reward": "env.kwargs.rewarding=true",
     "SPRL, trained three times as long": "trainer.max_steps=150",
+    "short memory": "sprl.memory=64",
+    "short memory, three times as long": "sprl.memory=64 trainer.max_steps=150",
     "exact repeats": "sprl.beta=0",
     "published form": _PUBLISHED,
     "published form, three times as long": f"{_PUBLISHED} trainer.max_steps=150",
