@@ -60,6 +60,7 @@ class Data:
 
     path: str | None = key(None, "a folder of .npz episodes, in place of Jewel Hunt's expert")
     tracks: str | None = key(None, "a table of real tracks, or a folder of recordings")
+    columns: dict[str, Any] = key({}, "that table's own names for frame, id, x and y")
     video: str | None = key(None, "the video that the table's tracks lie on")
     picture: str | None = key(None, "or one still picture, which leaves no time axis")
     grid: list[int] | None = key(None, "[rows, columns] over those episodes' pictures", 1, MAX_GRID)
@@ -277,6 +278,7 @@ class EvaluationData:
 
     path: str | None = key(None, "a folder of .npz episodes to compare the policy with")
     tracks: str | None = key(None, "a table of real tracks, or a folder of recordings")
+    columns: dict[str, Any] = key({}, "that table's own names for frame, id, x and y")
     video: str | None = key(None, "the video that the table's tracks lie on")
     picture: str | None = key(None, "or one still picture")
     grid: list[int] | None = key(None, "[rows, columns]; null keeps the run's", 1, MAX_GRID)
