@@ -6,7 +6,10 @@ A new key whose default changes what a stored run does needs a row in `storing.B
 from dataclasses import dataclass, field
 from typing import Any
 
-METHODS = ("nap", "nap_forecast", "nap_play", "nap_tracks", "baseline", "rnet", "ppo", "sprl")
+METHODS = (
+    *("nap", "nap_forecast", "nap_play", "nap_tracks", "rules"),
+    *("baseline", "rnet", "ppo", "sprl"),
+)
 JEWEL_HUNT = "wayfox/JewelHunt-v0"
 VIDEOS = (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv")
 
@@ -49,8 +52,8 @@ class Env:
         "terminated or truncated, if that ending is a win; reward, if any reward is",
         choices=("terminated", "truncated", "reward"),
     )
-    pixels: bool = key(False, "observe what the environment renders")
-    repeat: int = key(1, "the frames for which one action is held", 1, 1000)
+    pixels: bool | None = key(None, "observe what it renders; in play, null does if it must")
+    repeat: int | None = key(None, "the frames that an action is held; null: 1, or found", 1, 1000)
     render: bool = key(True, "draw episodes in the report, if the environment can")
 
 
@@ -64,6 +67,7 @@ class Data:
     video: str | None = key(None, "the video that the table's tracks lie on")
     picture: str | None = key(None, "or one still picture, which leaves no time axis")
     grid: list[int] | None = key(None, "[rows, columns] over those episodes' pictures", 1, MAX_GRID)
+    crop: list[int] | None = key(None, "in play, the board's [top, left, height, width]", 0, 10**5)
     moves: Any = key(None, "4, 8 or [[rows,columns],...]; null is 8 if the data has a diagonal")
     cell_pixels: int = key(8, "the side of a cell once their pictures are resized", 1, 32)
     channels: int | None = key(None, "those of one picture; null reads them from the data", 2, 32)
@@ -136,6 +140,14 @@ class Play:
     caution: float = key(0.2, "what a loss costs, in rewards, besides those it forfeits", 0, 100)
     greedy: bool = key(False, "a control: weigh the next step's risk, and later only lasting ones")
     random: bool = key(False, "a control: evaluate random actions")
+
+
+@dataclass(frozen=True)
+class Rules:
+    """The search through the states that learned rules predict."""
+
+    budget: int = key(1_000_000, "the most states that one search may expand", 1, 10**8)
+    depth: int | None = key(None, "a control: the most steps that a search looks ahead", 1, 10_000)
 
 
 @dataclass(frozen=True)
@@ -221,6 +233,7 @@ class Problem:
         picture: the height and width of the task's own pictures, before they are resized.
             None if that is unknown, or if they have several sizes.
         actions: how many there are, if the policy learns what each does.
+        view: in play, the fields of the `View` that turns an observation into that picture.
     """
 
     grid: tuple[int, int]
@@ -228,6 +241,7 @@ class Problem:
     moves: int | tuple[tuple[int, int], ...]
     picture: tuple[int, int] | None
     actions: int | None = None
+    view: dict[str, Any] | None = None
 
 
 _ONE_DEVICE = {"accelerator": "auto", "devices": 1}
@@ -252,6 +266,7 @@ class Config:
     nap: Nap = field(default_factory=Nap)
     forecast: Forecast = field(default_factory=Forecast)
     play: Play = field(default_factory=Play)
+    rules: Rules = field(default_factory=Rules)
     rnet: RNet = field(default_factory=RNet)
     ppo: Ppo = field(default_factory=Ppo)
     sprl: Sprl = field(default_factory=Sprl)
@@ -282,6 +297,7 @@ class EvaluationData:
     video: str | None = key(None, "the video that the table's tracks lie on")
     picture: str | None = key(None, "or one still picture")
     grid: list[int] | None = key(None, "[rows, columns]; null keeps the run's", 1, MAX_GRID)
+    crop: list[int] | None = key(None, "in play, the board's [top, left, height, width]", 0, 10**5)
     test_levels: int | None = key(None, "levels to play; null keeps the run's", 1, MAX_LEVELS)
 
 
@@ -292,6 +308,7 @@ class EvaluationConfig:
     run: str | None = key(None, "the run folder to evaluate; required")
     checkpoint: str = key("best", "best or last")
     levels: str | None = key(None, "a levels file to play in place of the test levels")
+    video: str | None = key(None, "a .gif or .mp4 file to write, of the first test episodes")
     out: str | None = key(None, "the folder for the results; null makes a new one under runs/")
     trust_code: bool = key(False, "allow importing the module:Name code that the run names")
     env: EvaluationEnv = field(default_factory=EvaluationEnv)

@@ -22,7 +22,10 @@ _WHERE = (
 )
 """The keys that say where a cell runs and what it shows. Shards may differ in them."""
 
-_READ_FROM_THE_TASK = ("data.moves", "data.channels", "data.grid")
+_READ_FROM_THE_TASK = (
+    *("data.moves", "data.channels", "data.grid", "data.crop"),
+    *("env.pixels", "env.repeat"),
+)
 
 
 def waits(config: Config) -> bool:

@@ -56,7 +56,8 @@ class Environment:
         maker = EnvMaker(str(config.env.id), **config.env.kwargs)
         ending = config.env.success or _DOCUMENTED_WINS.get(maker.id)
         seen: Callable[..., Env] = Rendered(maker) if config.env.pixels else maker
-        seen = Repeated(seen, config.env.repeat) if config.env.repeat > 1 else seen
+        repeat = config.env.repeat or 1
+        seen = Repeated(seen, repeat) if repeat > 1 else seen
         self.make_env: Callable[..., Env] = (
             WinsOn(seen, ending, config.env.no_reward) if ending else seen
         )
