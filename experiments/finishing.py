@@ -43,8 +43,7 @@ def finish(
     config, run = task.config, saved.path.parents[1]
     measured = {"experiment": config.experiment, "step": saved.step, **module.results, **further}
     measured |= task.findings
-    seconds = time.perf_counter() - started
-    if controls := scored(recipe.controls(task), data, measured["test"], seconds):
+    if controls := scored(recipe.controls(task), data, module):
         measured["controls"] = controls
     write_episodes(folder, module)
     sections = recipe.sections(task, module.cpu().float().eval(), data)

@@ -5,13 +5,19 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from pytorch_lightning import Trainer
 
 from wayfox.conf import load_config
 from wayfox.datamodules import write_episode
+from wayfox.datamodules.batching import chunks
+from wayfox.datamodules.task import TaskData
 from wayfox.envs import JewelHunt, generate_splits
+from wayfox.envs.episode import Episode, Start
 from wayfox.experiments import train
 from wayfox.experiments.cli import train_command
+from wayfox.experiments.controls import Control, scored
 from wayfox.experiments.runs.results import headline
+from wayfox.lightning_modules.method import Method
 
 
 def test_heading_straight_is_played_on_the_test_levels(run):
@@ -58,3 +64,30 @@ def test_ppo_has_no_controls_and_its_reward_leads_where_no_win_shows(tiny):
     results = train(load_config(keys)).results
     assert "controls" not in results
     assert (results["test"]["ended"], headline(results)) == (1, "reward")
+
+
+class Paced(Method):
+    """Takes `steps` steps in every episode, and wins those whose seeds are in `wins`."""
+
+    def __init__(self, steps, wins):
+        super().__init__()
+        self.steps, self.wins = steps, wins
+
+    def play(self, starts):
+        taken = {"actions": np.zeros(self.steps), "rewards": np.zeros(self.steps)}
+        ends = ("success" if each.seed in self.wins else "timeout" for each in starts)
+        return [Episode(**taken, outcome=each) for each in ends]
+
+
+@pytest.mark.parametrize(("steps", "levels"), [(1, 4), (1250, 4), (1251, 6), (5000, 10)])
+def test_a_slow_control_is_bounded_by_steps_and_compared_on_its_own_episodes(steps, levels):
+    data = TaskData((), [], chunks("test", [Start(seed) for seed in range(10)], 2))
+    policy = Paced(steps, wins=(0, 1, 2))
+    Trainer(accelerator="cpu", logger=False, enable_progress_bar=False).test(
+        policy, data, None, False
+    )
+    slow = {"slow": Control(Paced(3125, wins=(0, 1)), plays=True)}
+    figures = scored(slow, data, policy)["slow"]
+    assert (figures["levels"], figures["success"]) == (levels, 2 / levels)
+    assert figures.get("policy", policy.results["test"])["success"] == 3 / levels
+    assert ("policy" in figures) == (levels < 10)
