@@ -1,10 +1,13 @@
 """The least expected cost on a grid where an action lands on a neighbouring cell by chance."""
 
+from math import inf
+
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from wayfox.solvers.moves import EIGHT, Offsets
+from wayfox.solvers.operators import is_traced
 
 LANDINGS: Offsets = ((0, 0), *EIGHT)
 """The nine offsets of row and column at which an action can land, the cell itself first."""
@@ -21,11 +24,12 @@ def expected_costs(
 
     It is one exact backward sweep over T steps, and is differentiable. The last three axes of the
     first three arguments are the landing, in the order of `LANDINGS`, and the cell that is left.
-    A landing outside the grid is paid for, and ends the plan.
+    A landing outside the grid is paid for, and ends the plan. Half types are summed in float32.
 
     Args:
         chances: `[B, T, A, 9, H, W]`, the chance of each landing after each action.
-        costs: `[B, T, 9, H, W]`, what each landing costs. They are finite; a reward is negative.
+        costs: `[B, T, 9, H, W]`, what each landing costs. A reward is negative, and `+inf`
+            forbids every action that may land there.
         discounts: `[B, T, 9, H, W]`, the weight of all that follows a landing. It is 0 where the
             plan ends, as on a goal, and the chance to go on where that is unsure.
         stop: `[B, H, W]`. If given, a plan may end on a cell after any step, at this cost.
@@ -34,26 +38,41 @@ def expected_costs(
     if chances.dim() != 6 or chances.shape[3] != len(LANDINGS) or 0 in chances.shape[1:]:
         raise ValueError(f"chances must be [B, T, A, 9, H, W], got {list(chances.shape)}")
     batch, steps, _, _, height, width = chances.shape
-    shape = (batch, steps, len(LANDINGS), height, width)
-    for name, given in (("costs", costs), ("discounts", discounts)):
-        if given.shape != shape:
-            raise ValueError(f"{name} must be {list(shape)}, got {list(given.shape)}")
-    if stop is not None and stop.shape != (batch, height, width):
-        raise ValueError(f"stop must be {[batch, height, width]}, got {list(stop.shape)}")
+    shape, traced = (batch, steps, len(LANDINGS), height, width), is_traced(costs)
+    shapes = {"costs": shape, "discounts": shape, "stop": (batch, height, width)}
+    given = {"chances": chances, "costs": costs, "discounts": discounts, "stop": stop}
+    for name, values in given.items():
+        if values is not None and values.shape != shapes.get(name, chances.shape):
+            raise ValueError(f"{name} must be {list(shapes[name])}, got {list(values.shape)}")
+        if values is not None and not traced and not values.detach().sum().isfinite():
+            valid = values > -inf if name in ("costs", "stop") else values.isfinite()
+            for index in (~valid).nonzero()[:1].tolist():
+                raise ValueError(f"sample {index[0]}: {name}{index} is {values[*index].item()}")
     if beyond < 0:
         raise ValueError(f"beyond must not be negative, got {beyond}")
 
-    now = (chances * costs[:, :, None]).sum(dim=3).flatten(3).unbind(1)
+    chances = chances.to(torch.promote_types(chances.dtype, torch.float32))
+    forbids = traced or bool(costs.isinf().any())
+
+    def weighted(weights: Tensor, values: Tensor) -> Tensor:
+        """The sum over landings, in which 0 times inf is 0, also in the gradient."""
+        if not forbids:
+            return (weights * values).sum(dim=-2)
+        barred = values == inf
+        total = (weights * values.masked_fill(barred, 0)).sum(dim=-2)
+        return total.masked_fill((weights * barred).sum(dim=-2) > 0, inf)
+
+    now = weighted(chances.flatten(4), costs.flatten(3)[:, :, None]).unbind(1)
     weights = (chances * discounts[:, :, None]).flatten(4).unbind(1)
     # The cells are counted from 1, so that 0 stands for all that lies outside the grid.
     cells = torch.arange(1, height * width + 1, device=costs.device).view(height, width)
-    landed_on, to_go = at_landings(cells).flatten(), costs.new_zeros(batch, height * width)
+    landed_on, to_go = at_landings(cells).flatten(), chances.new_zeros(batch, height * width)
     for step in [steps - 1] * beyond + list(reversed(range(steps))):
         to_go = to_go if stop is None else to_go.minimum(stop.flatten(1))
         later = functional.pad(to_go, (1, 0)).index_select(1, landed_on)
-        by_action = now[step] + (weights[step] * later.view(batch, 1, len(LANDINGS), -1)).sum(dim=2)
+        by_action = now[step] + weighted(weights[step], later.unflatten(1, (1, len(LANDINGS), -1)))
         to_go = by_action.amin(dim=1)
-    return by_action.view(batch, -1, height, width)
+    return by_action.unflatten(2, (height, width))
 
 
 def at_landings(values: Tensor) -> Tensor:

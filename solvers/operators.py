@@ -33,7 +33,7 @@ _EDGES = 5
 
 def solve(problem: Problem, strict: bool = True) -> Plan:
     """`shortest_path` for arguments that have been checked."""
-    if not _is_traced(problem.costs):
+    if not is_traced(problem.costs):
         return solve_now(problem, strict)
     if _is_exported_as_tensors(problem):
         plan = solve_with_tensors(problem.detached())
@@ -45,7 +45,7 @@ def solve(problem: Problem, strict: bool = True) -> Plan:
 
 def solve_to_go(problem: Problem) -> Tensor:
     """`cost_to_go` for arguments that have been checked."""
-    if not _is_traced(problem.costs):
+    if not is_traced(problem.costs):
         return to_go_now(problem.detached())
     if problem.backend == "torch" and torch.compiler.is_exporting():
         return to_go_with_tensors(problem.detached())
@@ -55,13 +55,14 @@ def solve_to_go(problem: Problem) -> Tensor:
 
 def checked_expert(problem: Problem, expert: Tensor) -> dict[str, Tensor]:
     """`expert_indicators`."""
-    if not _is_traced(problem.costs):
+    if not is_traced(problem.costs):
         return expert_indicators(problem, expert)
     found = torch.ops.wayfox.checked_expert(*_arguments(problem), expert)
     return dict(zip(problem.all_costs(), found, strict=True))
 
 
-def _is_traced(costs: Tensor) -> bool:
+def is_traced(costs: Tensor) -> bool:
+    """Whether no code may branch on the values of `costs`."""
     return (
         torch.compiler.is_compiling()
         or torch._C._are_functorch_transforms_active()

@@ -1,5 +1,7 @@
 """The expectation over landings, against a search of the whole tree and against the solver."""
 
+from math import inf, nan
+
 import pytest
 import torch
 
@@ -19,18 +21,26 @@ def searched(chances, costs, discounts, stop, steps, cell):
         return best if stop is None else min(best, stop[row, column])
 
     at = (steps[0], ..., *cell)
-    worth = [costs[at][each] + discounts[at][each] * after(each) for each in range(9)]
-    return [sum(action * worth) for action in chances[at]]
+    worth = [costs[at][i] + (d and d * after(i)) for i, d in enumerate(discounts[at])]
+    return [sum(p * w for p, w in zip(action, worth, strict=True) if p) for action in chances[at]]
 
 
 @pytest.mark.parametrize("grid", [(1, 1), (1, 4), (3, 2)])
 @pytest.mark.parametrize(("steps", "beyond", "stops"), [(1, 0, 0), (3, 0, 0), (2, 2, 1), (1, 2, 1)])
-def test_it_equals_a_search_of_the_whole_tree(grid, steps, beyond, stops):
+@pytest.mark.parametrize("forbids", [False, True])
+def test_it_equals_a_search_of_the_whole_tree(grid, steps, beyond, stops, forbids):
     torch.manual_seed(0)
     chances = (3 * torch.randn(2, steps, 3, 9, *grid).double()).softmax(dim=3)
     costs, discounts = (draw(2, steps, 9, *grid).double() for draw in (torch.randn, torch.rand))
     stop = torch.randn(2, *grid).double() if stops else None
-    found = expected_costs(chances, costs, discounts, stop, beyond)
+    if forbids:
+        for values, share, value in [(chances, 0.6, 0), (discounts, 0.3, 0), (costs, 0.3, inf)]:
+            values[torch.rand(values.shape) < share] = value
+    leaves = [each.clone().requires_grad_() for each in (chances, costs, discounts)]
+    found = expected_costs(*leaves, stop, beyond)
+    assert found.isinf().any() == forbids
+    gradients = torch.autograd.grad(found[found < inf].sum(), leaves)
+    assert all(each.isfinite().all() for each in gradients)
     order = [*range(steps), *[steps - 1] * beyond]
     for sample, row, column in torch.ones(2, *grid).nonzero().tolist():
         given = [x if x is None else x[sample].numpy() for x in (chances, costs, discounts, stop)]
@@ -49,9 +59,31 @@ def test_with_sure_landings_it_is_the_shortest_path():
     assert torch.allclose(found, shortest_path(costs, torch.tensor([[1, 2]] * 4)).cost, atol=1e-3)
 
 
-@pytest.mark.parametrize("name", ["chances", "costs", "discounts", "stop"])
-def test_a_wrong_shape_is_refused_by_name(name):
-    given = {name: torch.ones(1, 2, 9, 3, 3) for name in ("costs", "discounts")}
-    given |= {"chances": torch.ones(1, 2, 4, 9, 3, 3), "stop": torch.ones(1, 3, 3)}
+def ones(batch=1, steps=2, dtype=torch.float32):
+    shapes = {"chances": (steps, 4, 9), "costs": (steps, 9), "discounts": (steps, 9), "stop": ()}
+    return {name: torch.ones(batch, *shape, 3, 3, dtype=dtype) for name, shape in shapes.items()}
+
+
+@pytest.mark.parametrize("name", ones())
+def test_a_wrong_shape_or_value_is_refused_by_name(name):
+    given = ones(batch=2)
     with pytest.raises(ValueError, match=f"{name} must be"):
         expected_costs(**given | {name: given[name][..., 0]})
+    for value in [nan, -inf, *[inf] * (name in ("chances", "discounts"))]:
+        given[name][1, ..., 2, 1] = value
+        with pytest.raises(ValueError, match=rf"sample 1: {name}\[1, .*2, 1\] is {value}"):
+            expected_costs(**given)
+
+
+@pytest.mark.parametrize("batch", [0, 1])
+def test_half_types_are_summed_in_float32_and_a_batch_may_be_empty(batch):
+    given = ones(batch, 400, torch.bfloat16) | {"stop": None}
+    given["chances"][:, :, :, 1:] = 0
+    assert torch.equal(expected_costs(**given), torch.full((batch, 4, 3, 3), 400.0))
+
+
+def test_under_vmap_it_still_forbids():
+    given = ones(batch=2)
+    given["costs"][0, 0, 0, 1, 1] = inf
+    mapped = torch.vmap(expected_costs)(*(each[:, None] for each in given.values()))
+    assert torch.equal(mapped[:, 0], expected_costs(**given))
