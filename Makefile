@@ -14,6 +14,7 @@ test: lint types
 # The three named loggers, the published suites and ProcGen, with their real packages.
 test-extras: .venv/installed-dev
 	$(BIN)/python -m pip install -e ".[atari,doom,fetch,procgen]" comet_ml mlflow wandb
+	$(BIN)/python -m pip install --no-deps gameworld  # It pins old releases that it does not need.
 	$(BIN)/python -m pytest -m extras
 	$(BIN)/python -m pytest tests/envs/test_other_games.py
 

@@ -3,14 +3,13 @@
 import math
 from collections.abc import Callable, Mapping
 from copy import deepcopy
-from importlib import import_module
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 
-from wayfox.envs import pools
+from wayfox.envs import adapters, pools
 from wayfox.envs.errors import EnvError
 from wayfox.envs.outcomes import SUCCESS_KEYS, is_gain
 from wayfox.networks.arguments import rebuildable
@@ -37,12 +36,8 @@ class EnvMaker:
         """A new environment."""
         if self.id.startswith(pools.PREFIX):
             return pools.Single(self.id.removeprefix(pools.PREFIX), **{**self.kwargs, **further})
-        if self.id.startswith(("MiniGrid-", "BabyAI-")):
-            import_module("minigrid")  # That registers them.
-        if self.id.startswith("MinAtar/") and self.id not in gym.registry:
-            import_module("minatar.gym").register_envs()
         # Gymnasium's checker refuses some input that `Checked` reads, and names no step.
-        return gym.make(self.id, **{"disable_env_checker": True, **self.kwargs, **further})
+        return adapters.make(self.id, **{"disable_env_checker": True, **self.kwargs, **further})
 
     def vector(self, count: int, asynchronous: bool) -> VectorEnv[Any, Any, Any] | None:
         """envpool's games, or the vector form that is registered, if that is the same task."""
@@ -119,7 +114,22 @@ class Rendered:
         env = self.make_env(**{**further, "render_mode": "rgb_array"})
         if "rgb_array" not in env.metadata.get("render_modes", ()):
             raise EnvError("it has no render mode rgb_array, so it has no pictures to observe")
-        return gym.wrappers.AddRenderObservation(env)
+        return gym.wrappers.AddRenderObservation(_RendersBytes(env))
+
+
+def rendered(env: Env) -> Any:
+    """Its picture as uint8. Floats, which MinAtar renders, run from 0 to 1 as in Matplotlib."""
+    picture = np.asarray(env.render())
+    if picture.dtype.kind != "f":
+        return picture
+    if not ((picture >= 0) & (picture <= 1)).all():
+        raise EnvError("it renders floats outside 0 to 1; render uint8 for values up to 255")
+    return np.rint(255 * picture).astype(np.uint8)
+
+
+class _RendersBytes(gym.Wrapper[Any, Any, Any, Any]):
+    def render(self) -> Any:
+        return rendered(self.env)
 
 
 class _Success(gym.Wrapper[Any, Any, Any, Any]):
