@@ -27,7 +27,6 @@ from wayfox.envs.episode import Episode
 from wayfox.experiments import load_policy
 from wayfox.experiments.tasks import task_of
 from wayfox.lightning_modules.route_error import route_errors
-from wayfox.networks import Habits
 from wayfox.networks.controls import Counts, Straight
 
 _SEEDS = range(3)
@@ -41,15 +40,13 @@ def drone(targets: Targets) -> None:
     """All eight videos in one run, scored on the latest long tracks of each."""
     keys = (f"data.tracks={_data('stanford-drone')}", _DRONE_GRID)
     earlier, _, test = _episodes(*keys).values()
-    alike = Counts(earlier, None, 4)
-    alike.habits = Habits().eval()
-    alike.habits.remember(earlier)
-    counts = _long_error(Counts(earlier, None, 4), test)
+    counts, smoothed = (_long_error(Counts(earlier, None, 4, each), test) for each in (False, True))
     targets.note("Drone, long test tracks", str(len(_long(test))))
     targets.note("Drone, straight", f"{_long_error(Straight(None, 8, 4), test):.1f} px")
     targets.note("Drone, counts", f"{counts:.1f} px")
-    targets.note("Drone, the habits before training", f"{_long_error(alike, test):.1f} px")
+    targets.note("Drone, smoothed counts", f"{smoothed:.1f} px")
     errors = [_drone_run(targets, "Drone", seed, keys, test) for seed in _SEEDS]
+    targets.check("Drone, mean", fmean(errors), "under", round(smoothed, 1), " px")
     targets.check(
         "Drone, below the counts", 100 - 100 * fmean(errors) / counts, "at least", 10, "%"
     )
@@ -83,6 +80,9 @@ def pets(targets: Targets) -> None:
         targets.note(
             f"PETS, {name}", f"{row['route_error']:.1f} px, {row['first_move']:.1%} of first moves"
         )
+    line = _results(runs[0])["controls"]["straight"]["route_error"]
+    worst = max(row["route_error"] for row in rows.values())
+    targets.check("PETS, the worst seed's lead on straight", line - worst, "at least", 0, " px")
     for seed, run in enumerate(runs):
         share = 100 * not_cheaper(run.folder, video, boxes, _PETS_TEST)
         targets.check(f"PETS, seed {seed}, a person's cell no cheaper", share, "at least", 80, "%")

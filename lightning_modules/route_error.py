@@ -24,8 +24,9 @@ def route_errors(policy: Any, device: torch.device) -> Measure:
         if real is None or source is None or not isinstance(policy, PlanningPolicy):
             return {}
         frames = torch.from_numpy(episode.frames(0)).to(device)
-        planned = route_in_pixels(policy, frames, real[[0, -1]], source.shape)
-        return {"route": planned, "route_error": route_error(planned, real)}
+        planned = route_in_pixels(policy, frames, ends := real[[0, -1]], source.shape)
+        errors = {"route_error": route_error(planned, real), "line_error": route_error(ends, real)}
+        return {"route": planned, **errors}
 
     return Measure(of, _figures)
 
@@ -37,6 +38,12 @@ def route_error(one: NDArray[Any], other: NDArray[Any]) -> float:
     """
     one, other = _evenly(one), _evenly(other)
     return (_mean_distance(one, other) + _mean_distance(other, one)) / 2
+
+
+def beats_the_line(found: Sequence[Findings]) -> bool:
+    """Whether the routes are nearer the real ones than straight lines, by a standard error."""
+    gains = np.subtract(named(found, "line_error"), named(found, "route_error"))
+    return bool(gains.mean() > gains.std() / np.sqrt(max(len(gains) - 1, 1)))
 
 
 def _evenly(line: NDArray[Any]) -> NDArray[np.float64]:

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from wayfox.datamodules.samples import Batch, as_batch
 from wayfox.lightning_modules.nap import NapModule
+from wayfox.lightning_modules.route_error import beats_the_line
 from wayfox.networks.routes import RoutePolicy
 from wayfox.solvers import shortest_path
 
@@ -16,7 +17,9 @@ _NOISE, _PULL, _FAR_CELLS = 0.2, 0.1, 8
 class RouteModule(NapModule):
     """Trains a `RoutePolicy`, on batches that hold all of each track's remaining cells.
 
-    It takes the arguments of `NapModule`, whose loss it adds if there is a time axis.
+    It takes the arguments of `NapModule`, whose loss it adds if there is a time axis. Each
+    validation during training keeps the straight line as the policy's route, unless the planned
+    routes beat it.
     """
 
     model: RoutePolicy
@@ -40,6 +43,31 @@ class RouteModule(NapModule):
         """Only `NapModule`'s loss has a share of samples with a gradient."""
         if self.model.horizon is not None:
             super().on_after_backward()
+
+    def on_validation_start(self) -> None:
+        """Give the planned routes their chance."""
+        if self._is_choosing:
+            self.model.is_straight = False
+
+    def score(self, outcomes: list[Any]) -> dict[str, Any]:
+        """The figures of the routes that the policy is left with."""
+        if self._is_choosing and "route" in outcomes[0] and not beats_the_line(outcomes):
+            self.model.is_straight = True
+            outcomes = [each | {"route_error": each["line_error"]} for each in outcomes]
+        return super().score(outcomes)
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        """`WeightAveraging` saves a copy of the module, which follows only weights and buffers."""
+        super().on_save_checkpoint(checkpoint)
+        averaged = dict(self.named_parameters()) | dict(self.named_buffers())
+        checkpoint["state_dict"] |= {
+            n: t for n, t in self.state_dict().items() if n not in averaged
+        }
+
+    @property
+    def _is_choosing(self) -> bool:
+        trainer = self._trainer
+        return trainer is not None and trainer.validating and trainer.state.fn == "fit"
 
 
 def route_loss(move_costs: Tensor, expert: Tensor) -> Tensor:

@@ -43,12 +43,22 @@ class Waiting(Straight):
 
 
 class Counts(RoutePolicy):
-    """A cell is the cheaper, the more of the `earlier` tracks went through it or near it."""
+    """A cell is the cheaper, the more of the `earlier` tracks went through it or near it.
+
+    If it is `smoothed`, it has the habits that `nap_tracks` begins with: a track counts the more,
+    the more it is like this trip.
+    """
 
     costs = Straight.costs
 
-    def __init__(self, earlier: Sequence[Episode], horizon: int | None, cell_pixels: int) -> None:
-        habits = Habits(anyone=1.0, alike=0.0, turns=(1.0,) * 5, blur=0.5, power=0.4, straight=0.5)
+    def __init__(
+        self,
+        earlier: Sequence[Episode],
+        horizon: int | None,
+        cell_pixels: int,
+        smoothed: bool = False,
+    ) -> None:
+        habits = Habits() if smoothed else Habits(anyone=1.0, alike=0.0, turns=(1.0,) * 5, blur=0.5)
         habits.remember(earlier)
         super().__init__(nn.Identity(), habits, horizon, cell_pixels=cell_pixels)
         self.eval()

@@ -1,8 +1,8 @@
 """What earlier tracks say about each move: it costs less where they went the same way."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import compress
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -15,6 +15,9 @@ from wayfox.solvers.moves import EIGHT, moves_taken
 
 _THUMBNAIL, _OWN_SPREAD, _CONTRAST = 16, 2.0, 0.3
 _NEVER, _FORGOTTEN, _MOST_PICTURES = 1e6, 0.25, 64
+_MEMORY = ("steps", "place_of", "places", "tolerance", "scenes")
+"""These are saved and moved like buffers. Were they buffers, `WeightAveraging` would blur them."""
+
 _ANGLES = torch.atan2(*torch.tensor(EIGHT).float().T)
 _EIGHTHS = (torch.cos(_ANGLES[:, None] - _ANGLES).clamp(-1, 1).acos() * 4 / torch.pi).round().long()
 
@@ -36,12 +39,6 @@ class Habits(nn.Module):
         straight: what it adds to be a whole trip's length away from the straight line.
     """
 
-    steps: Tensor
-    place_of: Tensor
-    places: Tensor
-    tolerance: Tensor
-    scenes: Tensor
-
     def __init__(
         self,
         anyone: float = 0.5,
@@ -56,11 +53,11 @@ class Habits(nn.Module):
         first = {"anyone": anyone, "alike": alike, "reach": reach, "turns": turns, "blur": blur}
         first |= {"power": power, "straight": straight}
         self.logs = nn.ParameterDict({n: torch.tensor(each).log() for n, each in first.items()})
-        self.register_buffer("steps", torch.zeros(0, 4, dtype=torch.long))
-        self.register_buffer("place_of", torch.zeros(0, dtype=torch.long))
-        self.register_buffer("places", torch.zeros(0, 3 * _THUMBNAIL**2))
-        self.register_buffer("tolerance", torch.zeros(0))
-        self.register_buffer("scenes", torch.zeros(0, 3, 0, 0, dtype=torch.uint8))
+        self.steps = torch.zeros(0, 4, dtype=torch.long)
+        self.place_of = torch.zeros(0, dtype=torch.long)
+        self.places = torch.zeros(0, 3 * _THUMBNAIL**2)
+        self.tolerance = torch.zeros(0)
+        self.scenes = torch.zeros(0, 3, 0, 0, dtype=torch.uint8)
 
     def remember(self, episodes: Sequence[Episode]) -> None:
         """Keep these tracks in place of any others. Each `group` is one place.
@@ -135,9 +132,17 @@ class Habits(nn.Module):
         return torch.cdist(_thumbnails(picture), self.places.float()) - self.tolerance
 
     def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *further: Any) -> None:
-        for name, own in self.named_buffers():  # Their lengths are those of the stored tracks.
-            setattr(self, name, own.new_empty(state.get(prefix + name, own).shape))
+        for name in (each for each in _MEMORY if prefix + each in state):
+            setattr(self, name, state.pop(prefix + name).to(getattr(self, name)))
         super()._load_from_state_dict(state, prefix, *further)
+
+    def _save_to_state_dict(self, state: dict[str, Any], prefix: str, *_: Any) -> None:
+        state.update({prefix + name: getattr(self, name) for name in _MEMORY})
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        vars(self).update({name: fn(getattr(self, name)) for name in _MEMORY})
+        super()._apply(fn, recurse)  # type: ignore[no-untyped-call]
+        return self
 
 
 def _empty_scene(episodes: Sequence[Episode]) -> Tensor:

@@ -30,6 +30,9 @@ class RoutePolicy(PlanningPolicy):
     Args:
         network: as for `PlanningPolicy`, as are all the others but `habits`. There are 8 moves.
         habits: holds the earlier tracks.
+
+    Attributes:
+        is_straight: whether `route` gives the straight line. A `RouteModule`'s validation sets it.
     """
 
     def __init__(
@@ -42,7 +45,13 @@ class RoutePolicy(PlanningPolicy):
         backend: str = "auto",
     ) -> None:
         super().__init__(network, horizon, True, 0.5, frames, 8, cell_pixels, backend)
-        self.habits = habits
+        self.habits, self.is_straight = habits, False
+
+    def route(self, frames: Tensor, position: Tensor, goal: Tensor) -> Tensor:
+        """`[B, L, 2]` cells: those of the cheapest route, or only the ends of a straight one."""
+        if self.is_straight:
+            return torch.stack([position, goal], dim=1)
+        return super().route(frames, position, goal)
 
     def costs(self, frames: Tensor) -> Tensor:
         """`[B, T, H, W]`. In a video, what passes by can only add to the empty scene's costs.
@@ -82,6 +91,14 @@ class RoutePolicy(PlanningPolicy):
         if routing.move_costs is not None:
             moving = moving[:, None] + routing.move_costs
         return replace(routing, terminal=terminal, move_costs=moving)
+
+    def _save_to_state_dict(self, state: dict[str, Any], prefix: str, *further: Any) -> None:
+        super()._save_to_state_dict(state, prefix, *further)  # type: ignore[no-untyped-call]
+        state[prefix + "is_straight"] = torch.tensor(self.is_straight)
+
+    def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *further: Any) -> None:
+        self.is_straight = bool(state.pop(prefix + "is_straight", False))
+        super()._load_from_state_dict(state, prefix, *further)
 
 
 def route_in_pixels(

@@ -50,7 +50,7 @@ class ImitationRecipe(Recipe):
     def controls(self, task: Task) -> dict[str, Control]:
         """Waiting, which never reaches a goal and so is not played, and heading straight for it.
 
-        For tracks there is also the route that is cheaper where earlier ones went.
+        For tracks there are also two routes that are cheaper where earlier ones went.
         """
         config, playing = task.config, self.playing(task)
         horizon = config.nap.horizon if config.data.tracks else self.horizon(config)
@@ -63,8 +63,9 @@ class ImitationRecipe(Recipe):
             ),
         }
         if isinstance(task, TracksTask) and task.earlier:
-            counts = Counts(task.earlier, horizon, config.data.cell_pixels)
-            controls["counts"] = Control(Imitation(counts, **playing))
+            for name, smoothed in {"counts": False, "smoothed_counts": True}.items():
+                counts = Counts(task.earlier, horizon, config.data.cell_pixels, smoothed)
+                controls[name] = Control(Imitation(counts, **playing))
         return controls
 
     def sections(self, task: Task, module: Method, data: TaskData) -> list[Section]:

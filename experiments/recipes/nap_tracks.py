@@ -1,5 +1,7 @@
 """NAP on real tracks: costs from the picture, and from where earlier tracks went."""
 
+from typing import Any
+
 from wayfox.conf import Config, ConfigError
 from wayfox.experiments.recipes.nap import Nap
 from wayfox.experiments.tasks import Task
@@ -8,6 +10,11 @@ from wayfox.lightning_modules.routes import RouteModule
 from wayfox.networks.habits import Habits
 from wayfox.networks.routes import RoutePolicy
 from wayfox.solvers import hamming_loss
+
+_STRAIGHT = (
+    "In validation the learned routes did not clearly beat a straight line, so the policy's routes"
+    " are straight."
+)
 
 
 class NapTracks(Nap):
@@ -40,3 +47,11 @@ class NapTracks(Nap):
         config = task.config
         model, loss = self.model(config), self.loss(config) if trains else hamming_loss
         return RouteModule(model, loss, self.optimization(config), **self.playing(task))
+
+    def further_results(self, task: Task, module: Method) -> dict[str, Any]:
+        """The same as after an evaluation."""
+        return self.evaluation_results(module)
+
+    def evaluation_results(self, module: Method) -> dict[str, Any]:
+        """A warning if validation has kept the straight line."""
+        return {"warnings": [_STRAIGHT]} if module.model.is_straight else {}
