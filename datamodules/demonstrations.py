@@ -115,16 +115,16 @@ def read_episodes(given: Any, layout: Layout) -> dict[str, Episode]:
 
 
 def lost_in(episodes: Mapping[str, Episode]) -> set[str]:
-    """The names of the demonstrations whose rewards show that they were not won."""
+    """The names of the demonstrations that were truncated, or whose rewards show a loss."""
     shown = {name: each for name, each in episodes.items() if each.actions is None}
     compared = zip(shown, in_comparison([*shown.values()]), strict=True)
-    return {name for name, each in compared if each.outcome == "crash"}
+    return {name for name, each in compared if each.outcome in ("crash", "timeout")}
 
 
 def without_losses(episodes: Mapping[str, Episode]) -> dict[str, Episode]:
     """Leave out lost demonstrations, whose last cell is no goal. A warning gives their count."""
     if lost := lost_in(episodes):
-        said = f"the rewards show that {len(lost):,} of the {len(episodes):,} episodes were lost"
+        said = f"{len(lost):,} of the {len(episodes):,} episodes were lost or truncated"
         if len(lost) == len(episodes):
             raise DemonstrationError(f"{min(lost)}: {said}, so there is nothing to imitate")
         warnings.warn(f"{said}, so they are left out; the first is {min(lost)}", stacklevel=1)

@@ -34,7 +34,7 @@ def read_episode(file: Path, layout: episodes.Layout) -> Episode:
     """
     if not file.suffix:
         with episodes.naming(file):
-            return layout.episode(file, minari_sets.episode_arrays(file, layout))
+            return minari_sets.read_episode(file, layout)
     with _opened(file) as arrays:
         return layout.episode(file, arrays)
 

@@ -1,12 +1,15 @@
-"""A local Minari data set, as the arrays of episode files. This needs the extra `minari`."""
+"""A local Minari data set, as episodes. This needs the extra `minari`."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from wayfox.datamodules.episodes import Arrays, Layout, as_arrays
+from wayfox.datamodules.episodes import Layout, as_arrays
+from wayfox.envs.episode import Episode
+from wayfox.envs.outcomes import SUCCESS_KEYS, outcome_of
 from wayfox.rollouts.seeing import planes_of
 
 _SPACES = {"observation_space", "action_space"}
@@ -22,8 +25,8 @@ def episode_names(folder: Path) -> list[str]:
     return [f"episode_{number}" for number in range(_storage(folder).total_episodes)]
 
 
-def episode_arrays(file: Path, layout: Layout) -> Arrays:
-    """One episode's. Its cells are the `position` of its observations, or else of its infos."""
+def read_episode(file: Path, layout: Layout) -> Episode:
+    """Its cells are the `position` of its observations, or else of its infos."""
     (episode,) = _storage(file.parent).get_episodes([int(file.name.removeprefix("episode_"))])
     seen, infos = episode["observations"], episode.get("infos") or {}
     parts = seen if isinstance(seen, Mapping) else {}
@@ -41,7 +44,12 @@ def episode_arrays(file: Path, layout: Layout) -> Arrays:
         "terminated": episode["terminations"],
     }
     arrays["previous"] = None if previous[0] is None else np.moveaxis(previous[0], 0, 2)
-    return as_arrays(arrays | {"cells": cells})
+    read = layout.episode(file, as_arrays(arrays | {"cells": cells}))
+    is_cut = bool(episode["truncations"][-1] and not episode["terminations"][-1])
+    if layout.needs != "cells" or not is_cut or read.outcome == "success":
+        return read
+    said = {key: infos[key][-1] for key in SUCCESS_KEYS if key in infos}
+    return replace(read, outcome=outcome_of(episode["rewards"], False, True, said))
 
 
 def _storage(folder: Path) -> Any:

@@ -1,7 +1,9 @@
 """The pictures behind tracks: a video, or a still picture."""
 
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
@@ -68,27 +70,45 @@ def _decoded(path: Path) -> Iterator[Any]:
     except ImportError:
         raise ValueError("a video needs the extra video: pip install 'wayfox[video]'") from None
     path.stat()
-    count = packets = 0
+    count = 0
     try:
         # A playlist must not make it open anything but files.
         with av.open(str(path.absolute()), options={"protocol_whitelist": "file"}) as container:
             if not container.streams.video:
                 raise ValueError("it holds no video")
-            stream = container.streams.video[0]
-            stream.codec_context.options = {"err_detect": "explode"}
-            for packet in container.demux(stream):
-                packets += packet.size > 0
-                for frame in packet.decode():
-                    if packet.is_corrupt or frame.is_corrupt:
-                        raise ValueError(f"the video is damaged at frame {count:,}")
-                    count += 1
-                    yield frame
-            if packets < stream.frames:
-                raise ValueError(
-                    f"the video is damaged: it has {count:,} of {stream.frames:,} frames"
-                )
+            for frame in _frames(container):
+                count += 1
+                yield frame
     except av.FFmpegError as error:
         raise ValueError(f"no video, or damaged at frame {count:,}: {error.strerror}") from None
+
+
+def _frames(container: Any) -> Iterator[Any]:
+    """One for each frame number. The header may count more than FFmpeg gives, in a whole file.
+
+    An AVI keeps a dropped frame's place, and the frame before it is given again there. An MP4 keeps
+    the frames that its edit list leaves out, so only its duration shows that it is cut off.
+    """
+    stream, is_avi = container.streams.video[0], container.format.name == "avi"
+    stream.codec_context.options = {"err_detect": "explode"}
+    ticks = 1 / (stream.time_base * (stream.guessed_rate or 1))  # Of one frame.
+    numbers, shown, count, packets, end = deque[int](), None, 0, 0, 0
+    for packet in container.demux(stream):
+        if packet.size:
+            numbers.append(round(packet.dts / ticks) if is_avi else 0)
+            packets, end = packets + 1, max(end, (packet.dts if is_avi else packet.pts) or 0)
+        for frame in packet.decode():
+            if packet.is_corrupt or frame.is_corrupt:
+                raise ValueError(f"the video is damaged at frame {count:,}")
+            dropped = max(numbers.popleft() - count, 0) if numbers else 0
+            yield from repeat(shown or frame, dropped)
+            yield (shown := frame)
+            count += dropped + 1
+    length = stream.frames if is_avi else (stream.start_time or 0) + (stream.duration or 0)
+    if packets < stream.frames and length - end >= 2 * ticks:
+        raise ValueError(
+            f"the video is damaged: it has {count:,} of {int(length / ticks):,} frames"
+        )
 
 
 def _upright(frame: Any) -> Picture:
