@@ -176,16 +176,25 @@ def in_new_processes(targets: Targets) -> None:
 
 
 def back_ends(targets: Targets) -> None:
-    """The back ends side by side, on each device. Each call ends by waiting for the device."""
-    devices = {"cpu": True, "cuda": torch.cuda.is_available()}
-    devices["mps"] = torch.backends.mps.is_available()
-    for device in filter(devices.get, devices):
-        names = ["host", "torch", "triton"] if device == "cuda" else ["host", "torch"]
-        for shape in [(32, 32, 5, 10), (32, 64, 32, 32), (8, 128, 64, 64)]:
-            case = Case(random_costs(*shape).to(device))
-            times = zip(names, seconds(*map(case.solver, names)), strict=True)
-            shown = ", ".join(f"{name} {1000 * time:.3g} ms" for name, time in times)
-            targets.note(f"{'x'.join(map(str, shape))} on {device}", shown)
+    """The back ends side by side, on a GPU if there is one. Each call waits for the device."""
+    device = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+    names = ["host", "torch", "triton", "auto"] if device.type == "cuda" else ["host", "torch"]
+
+    def costs(*shape: int) -> torch.Tensor:
+        return random_costs(*shape).to(device)
+
+    shapes = [(32, 32, 5, 10), (24, 72, 27, 38), (8, 128, 64, 64)]
+    shapes += [(1, 32, 5, 10), (1024, 64, 32, 32), (1, 512, 256, 256)] * (device.type != "cpu")
+    cases = {"x".join(map(str, shape)): Case(costs(*shape)) for shape in shapes}
+    cases["24x72x27x38, move_costs"] = Case(
+        costs(24, 72, 27, 38), 4, None, costs(24, 71, 4, 27, 38)
+    )
+    cases["graph, 32x64x1000"] = Case(costs(32, 64, 1000), graph=random_graph(1000, 8))
+    for name, case in cases.items():
+        solvers = [case.solver(each) for each in names]
+        assert all(torch.equal(solve().cells, solvers[0]().cells) for solve in solvers)
+        times = zip(names, seconds(*solvers), strict=True)
+        targets.note(f"{name} on {device}", ", ".join(f"{k} {1000 * t:.3g} ms" for k, t in times))
 
 
 if __name__ == "__main__":

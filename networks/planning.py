@@ -126,11 +126,9 @@ class PlanningPolicy(Policy):
         others: Tensor | Sequence[Any] | None = None,
     ) -> Routing:
         """The problem for the solver or a loss, from the network's `costs`. See `plan`."""
-        backend = (
-            "auto" if self.backend == "triton" and not runs_triton(costs.device) else self.backend
-        )
         rules: dict[str, Any] = {"moves": self.moves, "cut_corners": blocked is None}
-        rules["backend"] = "auto" if backend == "host" else backend
+        if self.backend == "torch" or runs_triton(costs.device):  # Otherwise `auto` is the host.
+            rules["backend"] = self.backend
         if self.horizon is None:
             if others is not None:
                 raise ValueError(

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from wayfox.solvers.arguments import as_tensor, checked, integers
+from wayfox.solvers.arguments import as_tensor, checked, integers, padded
 from wayfox.solvers.moves import Moves, offsets_of
 from wayfox.solvers.problem import is_inside, numbered
 
@@ -69,5 +69,5 @@ def _padded(others: Any, horizon: int, space: tuple[int, ...]) -> Tensor:
                 f"others[{n}], step {step}: {path[step].tolist()} is off the"
                 f" {space[0]}x{space[1]} grid"
             )
-        paths[n] = path[torch.arange(horizon).clamp(max=len(path) - 1)]
+        paths[n] = padded(path, horizon)
     return paths

@@ -120,6 +120,11 @@ def integers(values: Tensor, name: str, shape: Sequence[int]) -> Tensor:
     return values
 
 
+def padded(path: Tensor, length: int) -> Tensor:
+    """The first `length` steps of a path that stays on its last cell."""
+    return path[torch.arange(length).clamp(max=len(path) - 1)]
+
+
 def floats(values: Any, name: str, like: Tensor) -> Tensor:
     """`values` as a tensor with the type and device of `like`. Gradients pass through."""
     tensor = as_tensor(values, name, like.dtype)
@@ -131,13 +136,12 @@ def floats(values: Any, name: str, like: Tensor) -> Tensor:
 def _free_cells(
     graph: Graph | None, step_costs: Any, start: Any, goal: Any, terminal: Any
 ) -> Tensor:
-    """Costs of zero, with the step costs' type, device and time axis, if they have one."""
+    """Costs of zero, with the step costs' device and time axis, in a type that loses no digit."""
     name, axes = ("move_costs", 3) if graph is None else ("edge_costs", 1)
     if step_costs is None:
         raise ValueError("costs can be None only with move_costs, or with a graph and edge_costs")
     steps = as_tensor(step_costs, name)
-    if not steps.is_floating_point() or isinstance(step_costs, (list, tuple)):
-        steps = steps.to(torch.get_default_dtype())
+    dtype = torch.promote_types(_exact_type(step_costs), _exact_type(terminal))
     ends = [
         as_tensor(x, "start, goal and terminal") for x in (start, goal, terminal) if x is not None
     ]
@@ -149,7 +153,18 @@ def _free_cells(
         )
     samples = (ends[0] if steps.ndim <= 1 else steps).shape[:1] or (1,)
     time = (steps.shape[1] + 1,) if steps.ndim == axes + 2 else ()
-    return steps.new_zeros((*samples, *time, *(maps[0] if graph is None else (graph.vertices,))))
+    space = maps[0] if graph is None else (graph.vertices,)
+    return steps.new_zeros(
+        (*samples, *time, *space), dtype=torch.float32 if steps.is_mps else dtype
+    )
+
+
+def _exact_type(costs: Any) -> torch.dtype:
+    """float64 for integers. As in torch, Python's floats take the default type."""
+    values = torch.empty(0, dtype=torch.float32) if costs is None else as_tensor(costs, "terminal")
+    if not values.is_floating_point():
+        return torch.float64
+    return torch.get_default_dtype() if isinstance(costs, (list, tuple)) else values.dtype
 
 
 def _goal(goal: Tensor, one_each: Sequence[int], as_mask: Sequence[int], costs: Tensor) -> Tensor:

@@ -3,7 +3,10 @@
 import os
 import shutil
 import sysconfig
+import warnings
+from functools import cache
 from importlib.util import find_spec
+from math import isfinite
 from pathlib import Path
 
 import torch
@@ -66,21 +69,32 @@ def _interprets_triton() -> bool:
     return os.environ.get("TRITON_INTERPRET") == "1"
 
 
+@cache
+def _triton_works(device: torch.device) -> bool:
+    """Triton also needs a recent GPU and a folder that it can write to, so only a trial tells."""
+    costs = torch.zeros(1, 2, 2, 2, device=device)
+    try:
+        _run(Problem(costs, torch.tensor([[0, 0]]), None, None, 4, None, (2, 2), "triton"))
+    except Exception as error:
+        warnings.warn(
+            f"the solver copies costs to the host, as Triton failed: {error}", stacklevel=1
+        )
+        return False
+    return True
+
+
 def _run(problem: Problem) -> tuple[Plan, bool]:
-    """The plan, and whether every sample was solved.
-
-    Only the host solves costs with no time axis. What the Triton kernel cannot take goes to the
-    tensor operations, so that it still stays on the GPU.
-    """
-    problem = problem.without_mask()
-    if problem.backend in ("auto", "host") or not problem.timed:
+    """The plan, and whether every sample was solved. Only the host does without a time axis."""
+    problem, backend, costs = problem.without_mask(), problem.backend, problem.costs
+    if backend == "auto":
+        backend = (
+            "triton" if costs.is_cuda and problem.timed and _triton_works(costs.device) else "host"
+        )
+    elif backend == "triton" and problem.timed:
+        check_triton(costs.device)
+    if backend == "host" or not problem.timed:
         return solve_on_host(problem)
-    problem, solve = problem.detached(), solve_with_tensors
-    if problem.backend == "triton":
-        check_triton(problem.costs.device)
-        if problem.plain:
-            from wayfox.solvers.backends.triton_kernel import solve_with_triton
-
-            solve = solve_with_triton
-    plan = solve(problem)
-    return plan, bool(plan.found.all())
+    if backend == "triton":
+        from wayfox.solvers.backends.triton_kernel import solve_with_triton
+    plan = (solve_with_triton if backend == "triton" else solve_with_tensors)(problem.detached())
+    return plan, all(map(isfinite, plan.cost.tolist()))

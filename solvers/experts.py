@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from wayfox.solvers.arguments import as_tensor, integers
+from wayfox.solvers.arguments import as_tensor, integers, padded
 from wayfox.solvers.dispatch import solve_now, to_go_now
 from wayfox.solvers.failures import check_values
 from wayfox.solvers.indicators import indicators, step_places, steps_taken
@@ -19,7 +19,14 @@ def as_expert(problem: Problem, given: Any, compared: list[str]) -> Tensor:
     Integers that could be either are paths. A mask is of the first kind of cost that it fits, out
     of those `compared` and then the cells.
     """
-    expert, costs = as_tensor(given, "expert"), problem.costs
+    costs = problem.costs
+    if isinstance(given, (list, tuple)) and given:
+        each = [as_tensor(path, "expert") for path in given]
+        if all(x.ndim == problem.start.ndim and len(x) for x in each):
+            steps = max([len(x) for x in each] + [costs.shape[1] * problem.timed])
+            each = [padded(x, steps) if _is_integer(x) else x for x in each]
+        given = torch.stack(each) if all(x.shape == each[0].shape for x in each) else given
+    expert = as_tensor(given, "expert")
     if costs.shape[0] == 0:
         raise ValueError("the batch is empty, and a mean over no samples is not defined")
     length = costs.shape[1] if problem.timed or expert.ndim < 2 else max(1, expert.shape[1])
@@ -29,15 +36,14 @@ def as_expert(problem: Problem, given: Any, compared: list[str]) -> Tensor:
         full = problem.all_costs()[kind]
         masks.append(((full if problem.timed or kind == "costs" else full[:, 0]).shape, full.shape))
 
-    is_integer = not expert.is_floating_point() and expert.dtype != torch.bool
-    if not (is_integer and expert.shape == as_paths):
+    if not (_is_integer(expert) and expert.shape == as_paths):
         for as_given, shape in masks:
             if expert.shape == as_given:
                 return expert.to(costs.dtype).to(costs.device).reshape(shape)
         shapes = " or ".join(str(list(shape)) for shape, _ in masks)
         raise ValueError(
             f"expert must have shape {list(as_paths)} and hold integers, or be a 0/1 mask of shape"
-            f" {shapes}; got {expert.dtype} of shape {list(expert.shape)}"
+            f" {shapes}; got {expert.dtype} of shape {list(expert.shape)}{problem.advice}"
         )
     return integers(expert, "expert", as_paths).to(costs.device)
 
@@ -60,10 +66,14 @@ def expert_indicators(problem: Problem, expert: Tensor) -> dict[str, Tensor]:
     for sample, step in (counts != 1).nonzero()[:1].tolist():
         raise ValueError(
             f"sample {sample}, step {step}: the expert's mask must mark one cell at each step, but"
-            f" marks {int(counts[sample, step])}"
+            f" marks {int(counts[sample, step])}{problem.advice}"
         )
     cells = expert.nonzero()[:, 2:].reshape(*counts.shape, *problem.start.shape[1:])
     return _of_paths(problem, cells)
+
+
+def _is_integer(values: Tensor) -> bool:
+    return not values.is_floating_point() and values.dtype != torch.bool
 
 
 def _of_mask(problem: Problem, mask: Tensor) -> dict[str, Tensor]:

@@ -51,9 +51,10 @@ def explain_unsolved(problem: Problem, unsolved: Tensor, has_path: Tensor, stric
         else:
             end = f"the goal {goal[sample].tolist()} cannot"
         limit = f" in {problem.costs.shape[1] - 1} steps" if problem.timed else ""
+        advice = problem.advice or "; shortest_path(..., strict=False) reports that in plan.found"
         raise ValueError(
             f"sample {sample}: {end} be reached from {problem.start[sample].tolist()}{limit} at a"
-            " finite cost; shortest_path(..., strict=False) reports that in plan.found"
+            f" finite cost{advice}"
         )
 
 

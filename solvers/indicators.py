@@ -5,6 +5,7 @@ total's gradient. `cells` are `[B, T, 2]`, or `[B, T]` vertices, and `steps` are
 """
 
 from math import prod
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -37,6 +38,39 @@ def total_cost(problem: Problem, counts: dict[str, Tensor]) -> Tensor:
     pairs = [(costs, counts[name]) for name, costs in problem.all_costs().items()]
     # A cost that is never paid may be inf.
     return torch.stack([(costs * n).nansum() for costs, n in pairs]).sum()
+
+
+def needs_gradient(problem: Problem) -> bool:
+    """Whether any of the costs may. Under `vmap` a tensor does not say so."""
+    return torch.is_grad_enabled() and (
+        torch._C._are_functorch_transforms_active()
+        or any(costs.requires_grad for costs in problem.all_costs().values())
+    )
+
+
+def with_gradients(value: Tensor, problem: Problem, gradients: dict[str, Tensor]) -> Tensor:
+    """The scalar or `[B]` `value`, whose derivatives by the problem's costs are `gradients`."""
+    for kind, costs in problem.all_costs().items():
+        value = _GivenGradient.apply(value, costs, gradients[kind])
+    return value
+
+
+class _GivenGradient(torch.autograd.Function):
+    generate_vmap_rule = True
+
+    @staticmethod
+    def forward(value: Tensor, costs: Tensor, gradient: Tensor) -> Tensor:
+        return value.clone()
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Tensor, ...], output: Tensor) -> None:
+        ctx.save_for_backward(inputs[2])
+
+    @staticmethod
+    def backward(ctx: Any, incoming: Tensor) -> tuple[Tensor, Tensor, None]:
+        (gradient,) = ctx.saved_tensors
+        axes = [1] * (gradient.ndim - incoming.ndim)
+        return incoming, incoming.reshape([*incoming.shape, *axes]) * gradient, None
 
 
 def steps_taken(problem: Problem, cells: Tensor) -> Tensor:

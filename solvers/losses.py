@@ -7,7 +7,6 @@ gradients of those and of `terminal`.
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -15,7 +14,7 @@ from torch import Tensor
 from wayfox.solvers.arguments import checked
 from wayfox.solvers.experts import as_expert
 from wayfox.solvers.graph import Graph
-from wayfox.solvers.indicators import indicators, total_cost
+from wayfox.solvers.indicators import indicators, needs_gradient, total_cost, with_gradients
 from wayfox.solvers.layer import check_lam
 from wayfox.solvers.moves import Moves
 from wayfox.solvers.operators import checked_expert, solve
@@ -51,9 +50,9 @@ def hamming_loss(
 
     Args:
         costs: as for `shortest_path`, as are `start`, `goal` and the keyword-only arguments.
-        expert: `[B, T, 2]` cells or `[B, T]` vertices. With no time axis T is any length, and a
-            shorter path repeats its last cell. Or a 0/1 mask in the shape of `costs`; or one of
-            the edges or moves, `[B, E]` or `[B, M, H, W]`, with T - 1 after B if there is time.
+        expert: `[B, T, 2]` cells or `[B, T]` vertices. With no time axis T is any length. In a
+            list, shorter paths are padded with their last cell. Or a 0/1 mask in the shape of
+            `costs`; or of the edges or moves, `[B, E]` or `[B, M, H, W]`, with any T - 1 after B.
         lam: the perturbation. A sample gives no gradient if its path beats the expert's by more
             than `2·lam` for each step at which they differ.
         margin: by how much for each such step the expert's path must win. The returned plan is
@@ -76,12 +75,12 @@ def hamming_loss(
     found, samples = indicators(problem, plan.cells, plan.steps), problem.costs.shape[0]
     differences = [(found[kind] - wanted[kind]).abs_().sum() for kind in compared]
     distance = sum(differences[1:], differences[0]) / samples
-    if not _needs_gradient(given):
+    if not needs_gradient(given):
         return distance, plan
     pulled = solve(problem.perturbed(_shifted(handicapped, sides, -2 * lam)))
     after = indicators(problem, pulled.cells, pulled.steps)
     gradients = {kind: (after[kind] - found[kind]).div_(lam * samples) for kind in found}
-    return _with_gradients(distance, given, gradients), plan
+    return with_gradients(distance, given, gradients), plan
 
 
 def fenchel_young_loss(
@@ -135,7 +134,7 @@ def fenchel_young_loss(
             gradients[kind].sub_(ours)
     count = draws * problem.costs.shape[0]
     gradients = {kind: each.div_(count) for kind, each in gradients.items()}
-    return _with_gradients(regret / count, given, gradients), plan
+    return with_gradients(regret / count, given, gradients), plan
 
 
 def _lesson(
@@ -163,39 +162,6 @@ def _shifted(costs: _ByKind, sides: _ByKind, by: float) -> _ByKind:
     `sides` is 1/2 on that path and -1/2 elsewhere. The result has only the kinds that it has.
     """
     return {kind: costs[kind].add(side, alpha=by) for kind, side in sides.items()}
-
-
-class _GivenGradient(torch.autograd.Function):
-    """A scalar, with a given derivative by a tensor that it was not computed from."""
-
-    generate_vmap_rule = True
-
-    @staticmethod
-    def forward(value: Tensor, costs: Tensor, gradient: Tensor) -> Tensor:
-        return value.clone()
-
-    @staticmethod
-    def setup_context(ctx: Any, inputs: tuple[Tensor, ...], output: Tensor) -> None:
-        ctx.save_for_backward(inputs[2])
-
-    @staticmethod
-    def backward(ctx: Any, incoming: Tensor) -> tuple[Tensor, Tensor, None]:
-        return incoming, incoming * ctx.saved_tensors[0], None
-
-
-def _with_gradients(value: Tensor, problem: Problem, gradients: _ByKind) -> Tensor:
-    """The scalar `value`, whose derivatives by the problem's costs are `gradients`."""
-    for kind, costs in problem.all_costs().items():
-        value = _GivenGradient.apply(value, costs, gradients[kind])
-    return value
-
-
-def _needs_gradient(problem: Problem) -> bool:
-    if not torch.is_grad_enabled():
-        return False
-    # Under `vmap` a tensor does not say whether it needs a gradient.
-    hidden = torch._C._are_functorch_transforms_active()
-    return hidden or any(costs.requires_grad for costs in problem.all_costs().values())
 
 
 def _check_strengths(lam: float, margin: float) -> None:

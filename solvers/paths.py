@@ -1,11 +1,13 @@
 """The solver's entry points."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from torch import Tensor
 
 from wayfox.solvers.arguments import checked
 from wayfox.solvers.graph import Graph
+from wayfox.solvers.indicators import indicators, needs_gradient, with_gradients
 from wayfox.solvers.moves import Moves
 from wayfox.solvers.operators import solve, solve_to_go
 from wayfox.solvers.plan import Plan
@@ -49,8 +51,8 @@ def shortest_path(
         cut_corners: if false, neither cell beside a diagonal move may be forbidden at the step on
             which the move arrives.
         strict: whether a sample with no path is an error. If not, see `Plan.found`.
-        backend: `host` solves on the CPU, and is what `auto` picks. Costs with a time axis stay on
-            their device with `torch`, which uses tensor operations, and on CUDA with `triton`.
+        backend: `host` solves on the CPU. Costs with a time axis stay on their device with `torch`,
+            and on CUDA with `triton`. `auto` picks `triton` where it runs, and otherwise `host`.
 
     Raises:
         ValueError: naming the sample and the cause, for NaN, `-inf`, a sum that overflows, an
@@ -60,7 +62,11 @@ def shortest_path(
     problem = checked(
         costs, start, goal, moves, graph, terminal, backend, move_costs, edge_costs, cut_corners
     )
-    return solve(problem, strict)
+    plan = solve(problem, strict)
+    if not needs_gradient(problem):
+        return plan
+    cost = with_gradients(plan.cost, problem, indicators(problem, plan.cells, plan.steps))
+    return replace(plan, cost=cost.where(plan.found, plan.cost))
 
 
 def cost_to_go(

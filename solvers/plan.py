@@ -8,7 +8,7 @@ from torch import Tensor
 
 @dataclass(frozen=True)
 class Plan:
-    """The cheapest path of each of `B` samples. None of its tensors carries a gradient.
+    """The cheapest path of each of `B` samples. Only `cost` has a gradient, which is the path.
 
     Attributes:
         cells: `[B, T, 2]` rows and columns, or `[B, T]` vertices on a graph, from the start to the

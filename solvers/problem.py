@@ -45,9 +45,10 @@ class Problem:
         return self.costs.ndim == 2 + len(self.space)
 
     @property
-    def plain(self) -> bool:
-        """Whether all costs sit on cells, and a grid has the usual 4 or 8 moves."""
-        return self.step_costs is None and self.cut_corners and isinstance(self.moves, int)
+    def advice(self) -> str:
+        """The end of an error's message, if a convolution's channel seems to be the time axis."""
+        advice = "; the costs' axis 1 is time, so remove a channel axis with costs.squeeze(1)"
+        return advice if self.timed and self.costs.shape[1] == 1 else ""
 
     @property
     def floor(self) -> float:

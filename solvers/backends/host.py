@@ -139,7 +139,8 @@ def _step_costs(problem: Problem, dtype: np.dtype[Any]) -> Floats:
     """
     values = problem.step_costs
     if values is None or values.numel() == 0:
-        if problem.graph is not None or (problem.plain and 1 not in problem.space):
+        plain = problem.cut_corners and isinstance(problem.moves, int) and 1 not in problem.space
+        if problem.graph is not None or (plain and values is None):
             return _zeros((1, 1, 0, 1), dtype)
         return _zeros((1, 1, len(offsets_of(problem.moves)), 1), dtype)
     for axis in (0, 1):

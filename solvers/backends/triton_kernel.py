@@ -1,8 +1,9 @@
 """The sweep over time as one Triton kernel, so that costs never leave the GPU.
 
-One program solves one sample. It keeps two rows of the table, and for each (step, vertex) the
-vertex that the cheapest path came from. Neighbours are tried in ascending order and only a
-strictly cheaper one wins, which is the CPU's rule for ties.
+One program solves one sample. It keeps two rows of the table, and for each (step, vertex) the way
+by which the cheapest path came. Ways are tried in the host's order and only a strictly cheaper one
+wins, which is the rule for ties. A graph is a grid of one row. The kernel also checks the input
+and writes the whole plan, since each further launch takes as long as a small batch does.
 """
 
 # Triton reads annotations as its own types, so the kernels' arguments are all `tl` types.
@@ -16,166 +17,189 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from wayfox.solvers.backends.links import graph_links
+from wayfox.solvers.backends.links import graph_links, ways_of
 from wayfox.solvers.graph import Graph
-from wayfox.solvers.indicators import steps_taken
+from wayfox.solvers.moves import Offsets
 from wayfox.solvers.plan import Plan
-from wayfox.solvers.problem import Problem, is_inside, numbered
+from wayfox.solvers.problem import Problem
 
-_MAX_BLOCK = 1024
+_MAX_BLOCK, _MAX_WARPS = 2048, 32
 
 
-@triton.jit
+@triton.jit(do_not_specialize=["horizon", "height", "width"])
 def sweep_kernel(
     costs: tl.tensor,  # [B, T, V]
-    terminal: tl.tensor,  # [B, V], if TERMINAL
-    start: tl.tensor,  # [B] vertex numbers, and -1 for a cell off the grid
-    goal: tl.tensor,  # [B] likewise, unless FREE
-    offsets: tl.tensor,  # [V + 1] and
-    sources: tl.tensor,  # [E], a graph's `Links` in, if MOVES is 0
+    terminal: tl.tensor,  # [B, V] or None
+    paid: tl.tensor,  # [B, T - 1, M or E, V] step costs or None, and
+    strides: tl.tuple,  # their strides
+    start: tl.tensor,  # [B, 2], or [B] on a graph
+    goal: tl.tensor,  # likewise, or None
+    ways: tl.tensor,  # [K, 4], as from `ways_of`
+    first: tl.tensor,  # [V + 1], where each vertex's ways begin; None on a grid
     rows: tl.tensor,  # [B, 2, V] scratch
-    parents: tl.tensor,  # [B, T, V] scratch
-    path: tl.tensor,  # [B, T] result
-    total: tl.tensor,  # [B] result: inf for no path, and NaN for input that is not valid
-    length: tl.tensor,  # [B] result
+    chosen: tl.tensor,  # [B, T, V] scratch
+    cells: tl.tensor,  # The results, as in `Plan`
+    total: tl.tensor,
+    length: tl.tensor,
+    taken: tl.tensor,
     horizon: tl.tensor,
-    size: tl.tensor,
+    height: tl.tensor,
     width: tl.tensor,
-    MOVES: tl.constexpr,
-    FREE: tl.constexpr,
-    TERMINAL: tl.constexpr,
+    WAYS: tl.constexpr,
+    CUT_CORNERS: tl.constexpr,
     BLOCK: tl.constexpr,
 ) -> None:
     """Sweep forward over time, choose the end, and walk back."""
-    b = tl.program_id(0).to(tl.int64)
+    b, size, lanes = tl.program_id(0).to(tl.int64), height * width, tl.arange(0, BLOCK)
     inf = float("inf")
-    lanes = tl.arange(0, BLOCK)
     rows += b * 2 * size
-    origin = tl.load(start + b)
-    wanted = origin if FREE else tl.load(goal + b)
-    faults = tl.zeros([BLOCK], tl.int32) + ((origin < 0) | (wanted < 0)).to(tl.int32)
+    origin = _number(start, b, height, width, first is None)
+    wanted = origin if goal is None else _number(goal, b, height, width, first is None)
+    valid = (lanes >= 0) & (origin >= 0) & (wanted >= 0)
 
     t = tl.zeros([], tl.int64)
     while t < horizon:
         before, now, base = rows + (t + 1) % 2 * size, rows + t % 2 * size, (b * horizon + t) * size
-        first = tl.zeros([], tl.int32)
-        while first < size:
-            v = first + lanes
-            inside = v < size
+        done = tl.zeros([], tl.int32)
+        while done < size:
+            v = done + lanes
+            inside, moving = v < size, (v < size) & (t > 0)
             cost = tl.load(costs + base + v, inside, other=0.0)
-            faults |= (~(cost > -inf)).to(tl.int32)
-            if t == 0:
-                tl.store(now + v, tl.where(v == origin, cost, inf), inside)
+            valid &= cost * horizon * 4 > -inf  # `Problem.floor`
+            best = tl.load(before + v, moving, other=inf)
+            best, way = tl.where((t == 0) & (v == origin), 0, best), tl.full([BLOCK], -1, tl.int32)
+            step = (ways, before, costs + base, strides, b, t, v, height, width)
+            if first is None:
+                for k in tl.static_range(WAYS):
+                    best, way = _cheaper(best, way, k, moving, paid, step, True, CUT_CORNERS)
             else:
-                best, parent = _cheapest(before, v, inside, offsets, sources, size, width, MOVES)
-                tl.store(now + v, best + cost, inside)
-                tl.store(parents + base + v, parent, inside)
-            first += BLOCK
+                edge = tl.load(first + v, moving, other=0)
+                last = tl.load(first + v + 1, moving, other=0)
+                left = tl.max(last - edge, 0)
+                while left > 0:
+                    there = edge < last
+                    best, way = _cheaper(best, way, edge * there, there, paid, step, False, True)
+                    edge, left = edge + 1, left - 1
+            tl.store(now + v, best + cost, inside)
+            tl.store(chosen + base + v, way, inside)
+            done += BLOCK
         tl.debug_barrier()  # The next step reads what other threads wrote in this one.
         t += 1
 
-    ends = rows + (horizon - 1) % 2 * size
-    least, end = tl.full([], inf, costs.dtype.element_ty), tl.zeros([], tl.int32)
-    first = tl.zeros([], tl.int32)
-    while first < size:
-        v = first + lanes
-        entry = tl.load(ends + v, v < size, other=inf)
-        if TERMINAL:
+    least, end = tl.full([], inf, costs.dtype.element_ty), origin
+    done = tl.zeros([], tl.int32)
+    while done < size:
+        v = done + lanes
+        entry = tl.load(rows + (horizon - 1) % 2 * size + v, v < size, other=inf)
+        if terminal is not None:
             extra = tl.load(terminal + b * size + v, v < size, other=0.0)
-            faults |= (~(extra > -inf)).to(tl.int32)
+            valid &= extra * horizon * 4 > -inf
             entry += extra
-        if not FREE:
+        if goal is not None:
             entry = tl.where(v == wanted, entry, inf)
         lowest = tl.min(entry, 0)
         end = tl.where(lowest < least, tl.min(tl.where(entry == lowest, v, size), 0), end)
         least = tl.where(lowest < least, lowest, least)
-        first += BLOCK
-    valid = tl.max(faults, 0) == 0
-    tl.store(total + b, tl.where(valid, least, float("nan")))
+        done += BLOCK
+    least = tl.where(tl.min(valid.to(tl.int32), 0) == 1, least, float("nan"))
+    tl.store(total + b, least)
 
-    found = valid & (least < inf) & (least > -inf)
-    here, moved = tl.where(found, end, origin.to(tl.int32)), tl.zeros([], tl.int64)
-    while t > 1:
+    here, moved = tl.where(least < inf, end, origin), tl.zeros([], tl.int64)
+    while t > 0:
         t -= 1
-        tl.store(path + b * horizon + t, here)
-        came = tl.load(parents + (b * horizon + t) * size + here, found, other=0)
-        moved = tl.where(found & (came != here), tl.maximum(moved, t), moved)
-        here = tl.where(found, came, here)
-    tl.store(path + b * horizon, here)
+        place = b * horizon + t
+        if first is None:
+            tl.store(cells + 2 * place, here // width)
+        tl.store(cells + (2 * place + 1 if first is None else place), here % width)
+        came = tl.load(chosen + place * size + here, least < inf, other=-1)
+        move, down, across, _ = _way(ways, tl.maximum(came, 0))
+        tl.store(taken + place - b - 1, tl.where(came < 0, -1, move), t > 0)
+        here = tl.where(came < 0, here, here - down * width - across)
+        moved = tl.where(came < 0, moved, tl.maximum(moved, t))
     tl.store(length + b, moved)
 
 
 @triton.jit
-def _cheapest(
-    before: tl.tensor,
-    v: tl.tensor,
-    inside: tl.tensor,
-    offsets: tl.tensor,
-    sources: tl.tensor,
-    size: tl.tensor,
-    width: tl.tensor,
-    MOVES: tl.constexpr,
+def _number(
+    cells: tl.tensor, b: tl.tensor, height: tl.tensor, width: tl.tensor, GRID: tl.constexpr
 ) -> tl.tensor:
-    """For each vertex of `v`, the least entry of `before` that leads to it, and its vertex."""
-    inf = float("inf")
-    best, parent = tl.load(before + v, inside, other=inf), v
-    if MOVES == 0:
-        edge = tl.load(offsets + v, inside, other=0)
-        last = tl.load(offsets + v + 1, inside, other=0)
-        left = tl.max(last - edge, 0)
-        while left > 0:
-            source = v + tl.load(sources + edge, edge < last, other=0)
-            entry = tl.load(before + source, edge < last, other=inf)
-            parent = tl.where(entry < best, source, parent)
-            best = tl.where(entry < best, entry, best)
-            edge += 1
-            left -= 1
-    else:
-        for k in tl.static_range(9):  # The 3x3 neighbourhood, row by row; odd k are the 4 moves.
-            if k != 4 and (MOVES == 8 or k % 2 == 1):
-                column, source = v % width + (k % 3 - 1), v + (k // 3 - 1) * width + (k % 3 - 1)
-                there = inside & (column >= 0) & (column < width) & (source >= 0) & (source < size)
-                entry = tl.load(before + source, there, other=inf)
-                parent = tl.where(entry < best, source, parent)
-                best = tl.where(entry < best, entry, best)
-    return best, parent
+    """The vertex of sample b's cell, or -1 if it is off the grid or graph."""
+    row = tl.load(cells + 2 * b) if GRID else 0 * b
+    column = tl.load(cells + (2 * b + 1 if GRID else b))
+    inside = (row >= 0) & (row < height) & (column >= 0) & (column < width)
+    return tl.where(inside, row * width + column, -1).to(tl.int32)
+
+
+@triton.jit
+def _way(ways: tl.tensor, k: tl.tensor) -> tl.tuple:
+    row = ways + 4 * k
+    return tl.load(row), tl.load(row + 1), tl.load(row + 2), tl.load(row + 3)
+
+
+@triton.jit
+def _cheaper(
+    best: tl.tensor,
+    way: tl.tensor,
+    k: tl.tensor,
+    there: tl.tensor,
+    paid: tl.tensor,
+    step: tl.tuple,
+    GRID: tl.constexpr,
+    CUT_CORNERS: tl.constexpr,
+) -> tl.tuple:
+    """The `best` total and its `way` into each vertex, after also trying way k where `there`."""
+    ways, before, costs, strides, b, t, v, height, width = step
+    move, down, across, diagonal = _way(ways, k)
+    source, inf = v - across, float("inf")
+    if GRID:
+        row, column, source = v // width - down, v % width - across, source - down * width
+        there &= (row >= 0) & (row < height) & (column >= 0) & (column < width)
+    if not CUT_CORNERS:
+        there &= tl.load(costs + v - across, there & (diagonal == 1), other=0.0) < inf
+        there &= tl.load(costs + source + across, there & (diagonal == 1), other=0.0) < inf
+    entry = tl.load(before + source, there, other=inf)
+    if paid is not None:
+        place = b * strides[0] + (t - 1) * strides[1] + move.to(tl.int64) * strides[2]
+        entry += tl.load(paid + place + source * strides[3], there, other=0.0)
+    return tl.where(entry < best, entry, best), tl.where(entry < best, k, way)
 
 
 def solve_with_triton(problem: Problem) -> Plan:
     """The plan for costs with a time axis."""
-    costs = problem.costs.flatten(2).contiguous()
-    (samples, horizon, size), width, device = costs.shape, problem.space[-1], costs.device
-    start = _numbered(problem.start.to(device), problem.space)
-    goal = start if problem.goal is None else _numbered(problem.goal.to(device), problem.space)
-    terminal = costs if problem.terminal is None else problem.terminal.to(device).contiguous()
-    edges = (start, start) if problem.graph is None else _edges_on(problem.graph, device)
-    scratch = costs.new_empty(samples, 2, size), torch.empty_like(costs, dtype=torch.int32)
-    path, total = start.new_empty(samples, horizon), costs.new_empty(samples)
-    length = start.new_empty(samples)
+    costs, paid, device = problem.costs.contiguous(), problem.step_costs, problem.costs.device
+    (samples, horizon), (height, width) = costs.shape[:2], (1, *problem.space)[-2:]
+    given = (problem.terminal, problem.start, problem.goal)
+    terminal, start, goal = (x if x is None else x.to(device).contiguous() for x in given)
+    ways, first = _ways_on(problem.graph, height, width, problem.moves, device)
+    if paid is not None:
+        paid = paid.flatten(3) if problem.graph is None else paid[..., None]
+        paid = paid.expand(-1, horizon - 1, -1, height * width)
+    scratch = costs.new_empty(samples, 2, height, width), ways.new_empty(costs.shape)
+    shapes = (samples, horizon, *problem.start.shape[1:]), (samples,), (samples, horizon - 1)
+    cells, length, taken = (costs.new_empty(shape, dtype=torch.int64) for shape in shapes)
+    total = costs.new_empty(samples)
+    block = min(max(1 << (height * width - 1).bit_length(), 32), _MAX_BLOCK)
 
     with torch.cuda.device_of(costs):
         sweep_kernel[(samples,)](
-            *(costs, terminal, start, goal, *edges, *scratch, path, total, length),
-            *(horizon, size, width),
-            MOVES=problem.moves if problem.graph is None else 0,
-            FREE=problem.goal is None,
-            TERMINAL=problem.terminal is not None,
-            BLOCK=min(max(triton.next_power_of_2(size), 32), _MAX_BLOCK),
+            *(costs, terminal, paid, (0,) if paid is None else paid.stride(), start, goal),
+            *(ways, first, *scratch, cells, total, length, taken, horizon, height, width),
+            *(len(ways) - 1 if first is None else 0, problem.cut_corners, block),
+            num_warps=min(block // 32, _MAX_WARPS),
         )
-    total = total.where(problem.valid_samples(), torch.nan)
-    if problem.graph is None:
-        path = torch.stack([path // width, path % width], dim=-1)
-    return problem.plan(path, total, length, steps_taken(problem, path))
+    if problem.step_costs is not None:  # The kernel does not read those of loops, or off the grid.
+        total = total.where((problem.step_costs > problem.floor).flatten(1).all(dim=1), torch.nan)
+    return problem.plan(cells, total, length, taken)
 
 
-def _numbered(cells: Tensor, space: tuple[int, ...]) -> Tensor:
-    """`[B]` vertex numbers, with -1 for those off the grid or graph."""
-    return numbered(cells, space).where(is_inside(cells, space), -1).contiguous()
-
-
-@lru_cache(maxsize=8)
-def _edges_on(graph: Graph, device: torch.device) -> tuple[Tensor, Tensor]:
-    links = graph_links(graph, incoming=True)
-    # One spare entry keeps a graph with no edges from passing a null pointer.
-    sources = np.append(links.others, 0).astype(np.int32)
-    return torch.tensor(links.first, device=device), torch.tensor(sources, device=device)
+@lru_cache(maxsize=16)
+def _ways_on(
+    graph: Graph | None, height: int, width: int, moves: int | Offsets, device: torch.device
+) -> tuple[Tensor, Tensor | None]:
+    """The kernel's `ways` and `first`. A spare way at the end is read where there are no others."""
+    ways, first = ways_of(height, width, moves), None
+    if graph is not None:
+        links = graph_links(graph, incoming=True)
+        ways = np.stack([links.steps, 0 * links.steps, -links.others, links.beside], axis=1)
+        first = torch.tensor(links.first, dtype=torch.int32, device=device)
+    return torch.tensor(np.pad(ways, ((0, 1), (0, 0))), dtype=torch.int32, device=device), first

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 
+from tests.solvers.priced import drawn
 from wayfox.solvers import (
     Graph,
     ShortestPathLayer,
@@ -134,3 +135,67 @@ def test_any_numpy_view_will_do_for_any_argument_but_the_costs(view):
     )
     graph = Graph(view(np.array([[0, 1], [1, 2]])))
     assert shortest_path(torch.ones(1, 3), view(np.array([0])), [2], graph=graph).cost == 3
+
+
+@pytest.mark.parametrize("kind", [list, np.array, torch.tensor])
+def test_without_costs_on_cells_no_digit_is_lost(kind):
+    dear, roads = [20_000_001, 20_000_000], Graph([[0, 1], [0, 2]])
+    ends = torch.tensor([[False, True, True]])
+    plan = shortest_path(None, [0], ends, graph=roads, edge_costs=kind(dear))
+    assert (plan.edges.item(), plan.cost.item()) == (1, 20_000_000)
+    for terminal in (kind([[0, *dear]]), torch.tensor([[0, *dear]]).double()):
+        plan = shortest_path(
+            None, [0], ends, graph=roads, edge_costs=torch.ones(2), terminal=terminal
+        )
+        assert (plan.edges.item(), plan.cost.item()) == (1, 20_000_001)
+
+
+@pytest.mark.parametrize("horizon", [4, 0])
+def test_the_gradient_of_a_plans_cost_is_the_change_in_that_cost(horizon):
+    found = set()
+    for seed in range(12):
+        torch.manual_seed(seed)
+        case = drawn(seed, (3, 3), horizon, dtype=torch.float64)
+        given = {k: v for k, v in case.keywords.items() if torch.is_tensor(v)} | {"": case.costs}
+
+        def weighted(*values, case=case, names=tuple(given)):
+            keywords = case.keywords | dict(zip(names, values, strict=True))
+            plan = shortest_path(keywords.pop(""), case.start, case.goal, **keywords, strict=False)
+            found.update(plan.found.tolist())
+            return plan.cost.nan_to_num(posinf=0) * torch.tensor([2, 3])
+
+        untied = [(x + 0.1 + torch.rand_like(x)).requires_grad_() for x in given.values()]
+        assert torch.autograd.gradcheck(weighted, untied, fast_mode=True)
+    assert found == {True, False}
+
+
+def test_a_sample_with_no_path_gives_no_gradient():
+    costs = torch.ones(2, 2, 1, 3, requires_grad=True)
+    shortest_path(costs, START, [[0, 1], [0, 2]], strict=False).cost.sum().backward()
+    assert costs.grad.flatten(1).tolist() == [[1, 0, 0, 0, 1, 0], [0] * 6]
+
+
+def test_a_convolutions_channel_axis_is_named():
+    costs, goal = torch.ones(2, 1, 2, 3), START + 1
+    with pytest.raises(ValueError, match=r"in 0 steps.*costs\.squeeze\(1\)$"):
+        shortest_path(costs, START, goal)
+    for expert in ([GOOD, GOOD], costs):
+        with pytest.raises(ValueError, match=r"costs\.squeeze\(1\)"):
+            hamming_loss(costs, expert, START, goal)
+
+
+@pytest.mark.parametrize("steps", [(5,), ()], ids=["timed", "static"])
+@pytest.mark.parametrize("kind", [list, np.array, torch.tensor])
+@pytest.mark.parametrize("on_graph", [False, True])
+def test_a_list_of_experts_is_padded(on_graph, kind, steps):
+    torch.manual_seed(0)
+    path, space = ([0, 1, 2, 3], (4,)) if on_graph else (GOOD, (2, 3))
+    whole = torch.tensor([path + path[-1:], path[:2] + path[1:2] * 3])
+    given = {"start": whole[:, 0], "goal": whole[:, -1]}
+    given["graph"] = Graph([[0, 1], [1, 2], [2, 3], [0, 3]]) if on_graph else None
+    costs = torch.rand(2, *steps, *space)
+    costs[..., 1] += 2
+    ours, theirs = (
+        hamming_loss(costs, expert, **given)[0] for expert in ([kind(path), kind(path[:2])], whole)
+    )
+    assert ours == theirs > 0

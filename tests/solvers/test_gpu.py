@@ -6,13 +6,13 @@ import pytest
 import torch
 
 from wayfox.solvers import ShortestPathLayer, shortest_path
-from wayfox.solvers.dispatch import check_triton
+from wayfox.solvers.dispatch import _triton_works, check_triton
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 
 
 @needs_cuda
-@pytest.mark.parametrize("backend", ["host", "torch"])
+@pytest.mark.parametrize("backend", ["auto", "host", "torch"])
 @pytest.mark.parametrize("shape", [(4, 12, 5, 6), (4, 5, 6)])
 def test_cuda_costs(shape, backend):
     torch.manual_seed(0)
@@ -36,25 +36,21 @@ def test_the_triton_kernel_equals_the_cpu(root, interpret):
 
 
 @pytest.mark.parametrize(
-    ("moves", "free", "kind", "constant"),
-    [
-        (4, False, "fp32", {}),
-        (8, True, "fp64", {}),
-        (0, True, "fp32", {}),
-        (4, True, "fp32", {"horizon": 1, "size": 1, "width": 1}),  # Triton specialises on a 1.
-    ],
+    ("kind", "ways", "absent"),
+    [("fp32", 4, "first paid terminal"), ("fp64", 8, "first goal"), ("fp32", 0, "")],
 )
-def test_the_triton_kernel_compiles_for_an_h100(moves, free, kind, constant):
+def test_the_triton_kernel_compiles_for_an_h100(kind, ways, absent):
     triton = pytest.importorskip("triton")
     from triton.backends.compiler import GPUTarget
 
     from wayfox.solvers.backends.triton_kernel import sweep_kernel
 
-    constants = {"MOVES": moves, "FREE": free, "TERMINAL": free, "BLOCK": 256} | constant
-    types = dict.fromkeys(sweep_kernel.arg_names, "*i64")
-    types |= dict.fromkeys(["costs", "terminal", "rows", "total"], f"*{kind}")
-    types |= dict.fromkeys(["sources", "parents"], "*i32")
-    types |= dict.fromkeys(["horizon", "size", "width"], "i32")
+    constants = {"WAYS": ways, "CUT_CORNERS": ways < 8, "BLOCK": 256}
+    constants |= dict.fromkeys(absent.split())
+    types = dict.fromkeys(sweep_kernel.arg_names, "*i64") | {"strides": ("i32",) * 4}
+    types |= dict.fromkeys(["costs", "terminal", "paid", "rows", "total"], f"*{kind}")
+    types |= dict.fromkeys(["ways", "first", "chosen"], "*i32")
+    types |= dict.fromkeys(["horizon", "height", "width"], "i32")
     types |= dict.fromkeys(constants, "constexpr")
     source = triton.compiler.ASTSource(sweep_kernel, types, constants)
     kernel = triton.compile(source, target=GPUTarget("cuda", 90, 32))
@@ -72,3 +68,14 @@ def test_the_triton_backend_says_that_it_needs_a_c_compiler(monkeypatch, tmp_pat
 def test_the_triton_backend_refuses_cpu_costs():
     with pytest.raises(ValueError, match="needs CUDA costs"):
         shortest_path(torch.ones(1, 2, 2, 2), torch.tensor([[0, 0]]), backend="triton")
+
+
+def test_auto_gives_way_to_the_host_where_triton_fails():
+    with pytest.warns(UserWarning, match="copies costs to the host.*needs CUDA costs"):
+        assert not _triton_works.__wrapped__(torch.device("cpu"))
+
+
+@needs_cuda
+def test_auto_keeps_cuda_costs_off_the_host(monkeypatch):
+    monkeypatch.delattr("wayfox.solvers.dispatch.solve_on_host")
+    assert shortest_path(torch.ones(1, 3, 2, 2).cuda(), [[0, 0]], [[1, 1]]).cost == 3

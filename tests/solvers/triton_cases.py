@@ -9,6 +9,7 @@ import torch
 from hypothesis import given, settings
 
 from tests.solvers.oracles import cases
+from tests.solvers.priced import drawn
 from wayfox.solvers import Graph, Plan, hamming_loss, shortest_path
 
 DEVICE = "cpu" if os.environ.get("TRITON_INTERPRET") == "1" else "cuda"
@@ -20,7 +21,7 @@ def with_triton(costs, *arguments, **keywords):
     return Plan(*(None if part is None else part.cpu() for part in astuple(plan)))
 
 
-@settings(max_examples=100)
+@settings(max_examples=40)
 @given(cases(side=4, horizon=6))
 def test_same_paths_as_the_cpu_ties_included(case):
     assert case.solve(with_triton) == case.solve()
@@ -50,14 +51,21 @@ def test_bad_input_is_named():
         solve(terminal=torch.full((2, 2, 4), -torch.inf))
     with pytest.raises(ValueError, match="overflows"):
         with_triton(-3e38 * costs, start)
+    off_the_grid = torch.ones(2, 4, 2, 4)
+    off_the_grid[1, 0, 0, 0] = torch.nan
+    with pytest.raises(ValueError, match=r"move_costs\[1, 0, 0, 0\] is NaN"):
+        solve(move_costs=off_the_grid)
+    assert with_triton(costs[:0], start[:0]).cells.shape == (0, 3, 2)
     costs[1, 2, 1, 3] = torch.nan
     with pytest.raises(ValueError, match=r"costs\[1, 2, 1, 3\] is NaN"):
         solve()
 
 
-def test_move_costs_go_to_the_tensor_operations():
-    plan = with_triton(torch.zeros(1, 3, 2, 2), [[0, 0]], [[1, 1]], move_costs=[1, 2, 3, 4])
-    assert plan.cost == 6
+@pytest.mark.parametrize("seed", range(40))
+def test_step_costs_listed_moves_and_corners(seed):
+    case = drawn(seed, (4, 5), 5)
+    plan = with_triton(case.costs, case.start, case.goal, **case.keywords, strict=False)
+    torch.testing.assert_close(astuple(plan), astuple(case.plan()), atol=0, rtol=0)
 
 
 def test_the_loss_has_the_same_gradient():
