@@ -12,7 +12,8 @@ from wayfox.envs.episode import Episode, Outcome
 SUCCESS_KEYS = ("is_success", "success")
 """The entries of `info` in which an environment may say whether the episode is won."""
 
-_STANDS_OUT = 2
+STANDS_OUT = 2
+"""A last reward shows an outcome if it is more than so many times as large as any before it."""
 
 
 def is_reward(rewards: Any, no_reward: float) -> NDArray[np.bool_]:
@@ -48,9 +49,9 @@ def outcome_of(
         return "success" if said else lost
     given = np.asarray(rewards, np.float64)
     gains = np.where(is_reward(given, no_reward), given - no_reward, 0)
-    if terminated and gains[-1] > _STANDS_OUT * gains[:-1].max(initial=0):
+    if terminated and gains[-1] > STANDS_OUT * gains[:-1].max(initial=0):
         return "success"
-    if lost == "timeout" or gains[-1] < _STANDS_OUT * gains[:-1].min(initial=0):
+    if lost == "timeout" or gains[-1] < STANDS_OUT * gains[:-1].min(initial=0):
         return lost
     return "ended"
 

@@ -11,6 +11,8 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 
+from wayfox.envs.outcomes import STANDS_OUT
+
 PREFIX = "envpool:"
 
 _TEXT = "mission"
@@ -38,8 +40,8 @@ class Pool(VectorEnv[Any, Any, Any]):
 
     def reset(self, *, seed: Any = None, options: Any = None) -> Any:
         """`seed` has one number for each game."""
-        self._games = _build(self.name, seed, self._kwargs)
-        return _reset(self.name, self._games, np.arange(self.num_envs))[0], {}
+        self._games = _Games(self.name, seed, self._kwargs)
+        return self._games.reset(np.arange(self.num_envs))[0], {}
 
     def step(self, actions: Any) -> Any:
         """envpool itself would reset at the next step, and ignore that step's action."""
@@ -47,7 +49,7 @@ class Pool(VectorEnv[Any, Any, Any]):
         infos, ended = {}, np.flatnonzero(terminated | truncated)
         if len(ended):
             infos = {"final_obs": seen, "final_info": info}
-            seen = _with_rows(seen, ended, _reset(self.name, self._games, ended)[0])
+            seen = _with_rows(seen, ended, self._games.reset(ended)[0])
         return seen, rewards, terminated, truncated, infos
 
     def close_extras(self, **_: Any) -> None:
@@ -71,8 +73,8 @@ class Single(gym.Env[Any, Any]):
         super().reset(seed=seed)
         if seed is not None or self._game is None:
             drawn = self.np_random.integers(2**32) if seed is None else seed
-            self._game = _build(self.name, [int(drawn)], self._kwargs)
-        return _first(_reset(self.name, self._games(), np.arange(1)))
+            self._game = _Games(self.name, [int(drawn)], self._kwargs)
+        return _first(self._games().reset(np.arange(1)))
 
     def step(self, action: Any) -> Any:
         """Take a step."""
@@ -80,7 +82,7 @@ class Single(gym.Env[Any, Any]):
 
     def render(self) -> Any:
         """The game's own picture."""
-        return self._games().render()[0]
+        return self._games().pool.render()[0]
 
     def close(self) -> None:
         """End the game's threads."""
@@ -90,6 +92,45 @@ class Single(gym.Env[Any, Any]):
         if self._game is None:
             raise gym.error.ResetNeeded("no episode is running: call reset() first")
         return self._game
+
+
+class _Games:
+    """envpool's own pool, with the resets and the flags that Gymnasium's games have."""
+
+    def __init__(self, name: str, seeds: Sequence[int], kwargs: Mapping[str, Any]) -> None:
+        signed = np.array(seeds, np.uint32).view(np.int32).tolist()  # The same bits, as a C int.
+        self.pool = envpool().make_gymnasium(name, num_envs=len(seeds), seed=signed, **kwargs)
+        self._name, self._largest = name, np.zeros(len(seeds))
+        self._has_ended, self._actions = np.zeros(len(seeds), bool), np.empty(0)
+
+    def step(self, actions: Any) -> Any:
+        """envpool never sets both flags, so only its reward shows a win on the last step."""
+        seen, rewards, terminated, truncated, info = self.pool.step(actions)
+        terminated = terminated | truncated & (rewards > STANDS_OUT * self._largest)
+        self._largest = np.maximum(self._largest, rewards)
+        self._has_ended, self._actions = terminated | truncated, np.asarray(actions)
+        return seen, rewards, terminated, truncated, info
+
+    def reset(self, which: Any) -> tuple[Any, Any]:
+        """The first observations and the info of the games with these numbers, in that order.
+
+        A step after the end is envpool's own reset. Unlike its `reset`, that keeps an Atari game
+        going after a lost life, as `episodic_life` asks.
+
+        In MultiRoom, envpool 1.2.5 lets a door open onto the next room's corner, which `minigrid`
+        never does. That leaves two thirds of the levels of MultiRoom-N6 with no way to the goal, so
+        such a level is drawn again.
+        """
+        if self._has_ended[which].all():
+            seen, *_, info = self.pool.step(self._actions[which], which.astype(np.int32))
+        else:
+            seen, info = self.pool.reset(which)
+        self._has_ended[which], self._largest[which] = False, 0
+        if self._name.startswith("MiniGrid-MultiRoom-"):
+            rows = np.flatnonzero([*map(_has_blocked_door, self.pool.debug_states(which))])
+            if len(rows):
+                seen = _with_rows(seen, rows, self.reset(which[rows])[0])
+        return seen, info
 
 
 def envpool() -> Any:
@@ -106,31 +147,13 @@ def envpool() -> Any:
 def _spaces(name: str, kwargs: Mapping[str, Any]) -> tuple[Any, Any]:
     if name not in envpool().list_all_envs():
         raise gym.error.NameNotFound(f"envpool has no {name}; envpool.list_all_envs() names all")
+    if "tile_size" in kwargs:
+        raise TypeError(f"envpool cannot draw with a tile_size; use env.id={name}, with no prefix")
     spec = envpool().make_spec(name, **{n: v for n, v in kwargs.items() if n != "render_mode"})
     seen = spec.gymnasium_observation_space
     if isinstance(seen, gym.spaces.Dict):
         seen = gym.spaces.Dict({n: part for n, part in seen.items() if n != _TEXT})
     return seen, spec.gymnasium_action_space
-
-
-def _build(name: str, seeds: Sequence[int], kwargs: Mapping[str, Any]) -> Any:
-    signed = np.array(seeds, np.uint32).view(np.int32).tolist()  # The same bits, as a C int.
-    return envpool().make_gymnasium(name, num_envs=len(seeds), seed=signed, **kwargs)
-
-
-def _reset(name: str, games: Any, which: Any) -> tuple[Any, Any]:
-    """The first observations and the info of the games with these numbers, in that order.
-
-    In MultiRoom, envpool 1.2.5 lets a door open onto the next room's corner, which `minigrid` never
-    does. That leaves two thirds of the levels of MultiRoom-N6 with no way to the goal, so such a
-    level is drawn again.
-    """
-    first = games.reset(which)
-    if name.startswith("MiniGrid-MultiRoom-"):
-        rows = np.flatnonzero([_has_blocked_door(each) for each in games.debug_states(which)])
-        if len(rows):
-            return _with_rows(first[0], rows, _reset(name, games, which[rows])[0]), first[1]
-    return first  # type: ignore[no-any-return]
 
 
 def _has_blocked_door(state: Any) -> bool:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,12 +14,15 @@ from wayfox.envs.outcomes import outcome_of
 from wayfox.networks.frames import as_frames
 from wayfox.rollouts.making import Checked, Env, EnvMaker
 from wayfox.rollouts.picture_store import StoredPictures
+from wayfox.rollouts.repeatability import LoopFinder, resets_wholly
 from wayfox.solvers.moves import Moves, checked_moves, offsets_of
 
 Act = Callable[[dict[int, Any]], Sequence[Any]]
 """A policy. It maps the running episodes' observations, by their numbers, to their actions.
 
-An action of None cuts its episode short, which then has no outcome.
+An action of None cuts its episode short, which then has no outcome. A policy that never draws may
+have a method `memory(number)`, which gives all that its actions in that episode depend on besides
+the observation. A loop that it can never leave is then not played to its end.
 """
 
 MAX_STEPS = 30_000
@@ -35,6 +39,7 @@ def play(
     no_reward: float = 0.0,
     keep_pictures: bool = False,
     most_steps: float = math.inf,
+    on_steps: Callable[[int], Any] | None = None,
 ) -> list[Episode]:
     """One episode for each start, in order. An environment that is free takes the next start.
 
@@ -45,13 +50,18 @@ def play(
         no_reward: the reward that counts as none.
         keep_pictures: record the observations' `frames`, and their `position` and `goal` if any.
         most_steps: after this many steps in all, the episodes that still run are cut short.
+            Every step is then played, even in a loop.
+        on_steps: is told the number of steps that each call of the policy has led to.
     """
+    memory = getattr(act, "memory", None) if most_steps == math.inf else None
     waiting, free, steps = enumerate(starts), list(reversed(envs)), 0
     running: dict[int, _Recording] = {}
     episodes: dict[int, Episode] = {}
     while True:
         while free and steps + len(running) < most_steps and (following := next(waiting, None)):
-            running[following[0]] = _Recording(free.pop(), following[1], keep_pictures)
+            (number, start), env = following, free.pop()
+            loops = LoopFinder(env, partial(memory, number)) if memory else None
+            running[number] = _Recording(env, start, keep_pictures, loops)
         if not running:
             return [episodes[number] for number in sorted(episodes)]
         actions = act({number: each.observation for number, each in running.items()})
@@ -61,6 +71,8 @@ def play(
             if episode := each.episode(None, {}) if is_cut else each.step(action, no_reward):
                 episodes[number] = episode
                 free.append(running.pop(number).env)
+        if on_steps:
+            on_steps(len(actions))
 
 
 def demonstrate(env: Env, start: Start, moves: Moves = 8) -> Episode:
@@ -89,12 +101,17 @@ def demonstrate(env: Env, start: Start, moves: Moves = 8) -> Episode:
 
 
 class Player:
-    """Plays evaluation episodes, and keeps its environments from one batch to the next.
+    """Plays evaluation episodes. Each gets a new environment, unless a reset is known to suffice.
 
     Args:
         make_env: a Gymnasium id, or a function that makes one; None if each start has its own.
         no_reward: the reward that counts as none.
+
+    Attributes:
+        on_steps: as for `play`.
     """
+
+    on_steps: Callable[[int], Any] | None = None
 
     def __init__(
         self, make_env: Callable[..., Env] | str | None = None, no_reward: float = 0.0
@@ -107,7 +124,10 @@ class Player:
     def play(self, act: Act, starts: Sequence[Start], keep_pictures: bool = False) -> list[Episode]:
         """One episode for each start, all at once."""
         no_reward = 0.0 if starts[0].make_env else self.no_reward
-        return play(act, self.envs(starts), starts, no_reward, keep_pictures)
+        if not all(map(resets_wholly, self._envs)):
+            self.close()
+        envs = self.envs(starts)
+        return play(act, envs, starts, no_reward, keep_pictures, on_steps=self.on_steps)
 
     def envs(self, starts: Sequence[Start]) -> list[Env]:
         """One for each of `starts`, which all need the same kind."""
@@ -129,8 +149,10 @@ class Player:
 class _Recording:
     """An episode that is being played."""
 
-    def __init__(self, env: Env, start: Start, keep_pictures: bool) -> None:
-        self.env, self.start = env, start
+    def __init__(
+        self, env: Env, start: Start, keep_pictures: bool, loops: LoopFinder | None
+    ) -> None:
+        self.env, self.start, self._loops, self._most_steps = env, start, loops, MAX_STEPS
         self.pictures = StoredPictures() if keep_pictures else None
         self.lists: dict[str, list[Any]] = {n: [] for n in ("action", "reward", "position", "goal")}
         self._see(env.reset(seed=start.seed, options=start.options and dict(start.options))[0])
@@ -141,7 +163,9 @@ class _Recording:
         self.lists["action"].append(np.array(action))
         (rewards := self.lists["reward"]).append(reward)
         self._see(observation)
-        if not (terminated or truncated or len(rewards) == MAX_STEPS):
+        if not (terminated or truncated or len(rewards) == self._most_steps):
+            if self._loops and (period := self._loops.period(len(rewards), observation)):
+                self._skip(period)
             return None
         return self.episode(outcome_of(rewards, terminated, truncated, info, no_reward), info)
 
@@ -159,6 +183,13 @@ class _Recording:
             start=self.start,
             metrics=_metrics(info),
         )
+
+    def _skip(self, period: int) -> None:
+        """Leave out the loop's whole rounds, and add their rewards to this step's."""
+        rewards, self._loops = self.lists["reward"], None
+        rounds = (MAX_STEPS - len(rewards) - 1) // period
+        self._most_steps -= rounds * period
+        rewards[-1] += rounds * sum(rewards[-period:])
 
     def _see(self, observation: Any) -> None:
         self.observation = observation

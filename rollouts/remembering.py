@@ -23,4 +23,5 @@ def remembering(act: Act) -> Act:
             known.update(zip(map(keys.__getitem__, new), act(new), strict=True))
         return [known[key] for key in keys.values()]
 
+    remembered.memory = lambda _: None  # type: ignore[attr-defined]
     return remembered

@@ -6,11 +6,13 @@ import torch
 from scipy import ndimage
 
 from wayfox.conf import ConfigError, load_config
+from wayfox.envs.episode import Start
 from wayfox.envs.pools import Pool
 from wayfox.experiments import load_policy, train
+from wayfox.experiments.tasks.environment import Environment
 from wayfox.lightning_modules import PpoModule
 from wayfox.networks import ActorCritic, Encoder
-from wayfox.rollouts import EnvMaker
+from wayfox.rollouts import EnvMaker, Player
 from wayfox.rollouts.collecting import Collector
 
 pytestmark = pytest.mark.extras
@@ -46,7 +48,7 @@ def test_every_level_of_multi_room_has_a_way_to_its_goal():
     pool, waiting = Pool("MiniGrid-MultiRoom-N6-v0", 40), np.full(40, 6)
     seen = pool.reset(seed=range(40))[0]
     for _ in range(2):
-        for state in pool._games.debug_states():
+        for state in pool._games.pool.debug_states():
             kinds = np.reshape(state.grid, (25, 25, 3))[..., 0]
             regions = ndimage.label(kinds != 2)[0]
             assert regions[kinds == 8] == regions[tuple(state.agent_pos)]
@@ -80,3 +82,47 @@ def test_ppo_learns_the_same_through_both():
 def test_an_unknown_name_is_refused():
     with pytest.raises(ConfigError, match="envpool has no Nothing-v0"):
         train(load_config(["experiment=ppo", "env.id=envpool:Nothing-v0"]))
+
+
+def test_a_tile_size_is_refused_with_the_id_that_takes_it():
+    with pytest.raises(ConfigError, match=f"use env.id={EMPTY}"):
+        train(load_config(["experiment=sprl_pixels", f"env.id=envpool:{EMPTY}"]))
+
+
+def test_a_lost_life_does_not_restart_the_game():
+    make, lives = EnvMaker("envpool:Breakout-v5", episodic_life=True), ([], [])
+    pool, single, fire = make.vector(2, False), make(), 1
+    pool.reset(seed=[0, 1])
+    single.reset(seed=0)
+    for _ in range(150):
+        *_, terminated, _, infos = pool.step(np.array([fire, 0]))
+        lives[0].extend(infos["final_info"]["lives"][:1] if terminated[0] else [])
+        *_, terminated, _, info = single.step(fire)
+        if terminated:
+            lives[1].append(info["lives"])
+            single.reset()
+    assert lives[0][:6] == lives[1][:6] == [4, 3, 2, 1, 0, 4]
+
+
+@pytest.mark.parametrize(
+    ("name", "actions", "outcome"),
+    [
+        (EMPTY, [2, 2, 1, 2, 2], "success"),
+        (EMPTY, [2, 2, 1, 2, 1], "timeout"),
+        ("CartPole-v1", [0, 1, 0, 1, 0], "timeout"),
+    ],
+)
+def test_the_last_allowed_step_can_win(name, actions, outcome):
+    make = EnvMaker(f"envpool:{name}", max_episode_steps=5)
+    script, pool = iter(actions), make.vector(1, False)
+    assert Player(make).play(lambda _: [next(script)], [Start(0)])[0].outcome == outcome
+    pool.reset(seed=[0])
+    for _ in range(2):
+        flags = [pool.step(np.array([each]))[2:4] for each in actions][-1]
+        assert np.concatenate(flags).tolist() == [outcome == "success", True]
+
+
+def test_mountain_car_is_won_at_its_goal():
+    make = Environment(load_config(["experiment=ppo", "env.id=envpool:MountainCar-v0"])).make_env
+    (swung,) = Player(make).play(lambda seen: [2 * int(seen[0][1] >= 0)], [Start(0)])
+    assert swung.outcome == "success"
