@@ -124,7 +124,8 @@ def lost_in(episodes: Mapping[str, Episode]) -> set[str]:
 def without_losses(episodes: Mapping[str, Episode]) -> dict[str, Episode]:
     """Leave out lost demonstrations, whose last cell is no goal. A warning gives their count."""
     if lost := lost_in(episodes):
-        said = f"{len(lost):,} of the {len(episodes):,} episodes were lost or truncated"
+        how = {"lost" if episodes[name].outcome != "timeout" else "truncated" for name in lost}
+        said = f"{len(lost):,} of the {len(episodes):,} episodes were {' or '.join(sorted(how))}"
         if len(lost) == len(episodes):
             raise DemonstrationError(f"{min(lost)}: {said}, so there is nothing to imitate")
         warnings.warn(f"{said}, so they are left out; the first is {min(lost)}", stacklevel=1)

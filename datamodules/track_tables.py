@@ -71,7 +71,8 @@ def _layout(head: list[str], named: Mapping[str, object]) -> tuple[int, str, lis
         text = line[:9999].strip("# \n")  # NumPy writes its header as a comment.
         (cells,) = csv.reader([text], delimiter=separator, skipinitialspace=True)
         names = [given.get(each.strip().lower()) or _name(each, named) for each in cells]
-        for box in [_MOT[2:]] * ("bb_left" in line.lower()) + [*_BOXES]:
+        is_mot = "bb" in line.lower() or "z" in names  # Its x, y and z are not in the picture.
+        for box in (_MOT[2:], *_BOXES) if is_mot else _BOXES:
             if {*named} <= (used := {"frame", "id", *box}) and {*map(names.count, used)} == {1}:
                 return place + 1, separator, names, box
         if sum(bool(re.fullmatch(r"-?\d[\d.,eE+-]*", each.strip())) for each in cells) >= 3:

@@ -20,6 +20,7 @@ from wayfox.datamodules.erasing import Scene
 from wayfox.datamodules.folders import SPLITS
 from wayfox.datamodules.samples import ExpertSamples
 from wayfox.datamodules.task import TaskData
+from wayfox.datamodules.track_sketches import recognised, sketch
 from wayfox.datamodules.track_splits import SHARES, Period, by_steps, in_turn, periods_of
 from wayfox.datamodules.track_tables import Track, read_tracks
 from wayfox.envs.episode import Episode, Pictures, Source
@@ -42,34 +43,53 @@ class Recorded:
     Attributes:
         tracks: how many were `USED`, and how many were left out, by the cause.
         step: the video's frames in one step; None for a still picture.
+        span: the shares of the picture's width and height between the outermost positions.
     """
 
     splits: dict[str, list[Episode]]
     tracks: Counter[str]
     step: int | None
+    span: list[float]
 
 
 class Recording:
     """A table of tracks, with the video or the still picture that they lie on.
 
+    Args:
+        columns: as `data.columns`.
+        known: the `sketches` of earlier tracks. A track that matches one takes its digest.
+
     Attributes:
         digests: of each track's rows. Every episode of that person has it as its own.
+        sketches: each track's, by its digest.
     """
 
-    def __init__(self, name: str, table: Path, scene: Path, is_video: bool, layout: Layout) -> None:
+    def __init__(
+        self,
+        name: str,
+        table: Path,
+        scene: Path,
+        is_video: bool,
+        layout: Layout,
+        columns: Mapping[str, object] = {},
+        known: Mapping[str, str] = {},
+    ) -> None:
         self._name, self._table, self._file, self._layout = name, table, scene, layout
-        tracks = read_tracks(table)
-        self.digests = {person: _digest(track) for person, track in tracks.items()}
-        # A track's content gives its place, so that neither the rows' order nor the ids matter.
-        order = sorted(tracks, key=lambda each: (tracks[each][:1, 0].tolist(), self.digests[each]))
-        self._tracks = {person: tracks[person] for person in order}
+        tracks = read_tracks(table, columns)
         self._still: videos.Picture | None = None
         if is_video:
             self._size = videos.video_size(scene)
         else:
             self._still, self._size = videos.read_picture(scene, layout.size)
         self._cell = np.divide(self._size, layout.grid)[::-1]
-        self._check_size()
+        self.digests = {person: _digest(track) for person, track in tracks.items()}
+        others = {person: t for person, t in tracks.items() if self.digests[person] not in known}
+        self.digests |= recognised(others, self._size, known) if known else {}
+        self.sketches = {self.digests[p]: sketch(track, self._size) for p, track in tracks.items()}
+        # A track's content gives its place, so that neither the rows' order nor the ids matter.
+        order = sorted(tracks, key=lambda each: (tracks[each][:1, 0].tolist(), self.digests[each]))
+        self._tracks = {person: tracks[person] for person in order}
+        self._span = self._checked_span()
 
     def episodes(self, is_split: bool = True) -> Recorded:
         """One for each leg of each track. Unless it `is_split`, all are for the test."""
@@ -83,7 +103,7 @@ class Recording:
             owners = in_turn({p: np.concatenate(own) for p, own in moving.items()}, shares)
             for person, split in owners.items():
                 splits[split] += [self._static(person, leg) for leg in moving[person]]
-            return Recorded(splits, counts + Counter({USED: len(moving)}), None)
+            return Recorded(splits, counts + Counter({USED: len(moving)}), None, self._span)
 
         periods = periods_of(chain(*moving.values()), shares)
         video = self._video(paths.time_step(chain(*moving.values()), cell))
@@ -104,7 +124,7 @@ class Recording:
             counts[
                 USED if kept else _FAST if _FAST in chain(*made[person].values()) else _BRIEF
             ] += 1
-        return Recorded(splits, counts, video.step)
+        return Recorded(splits, counts, video.step, self._span)
 
     def _legs(self, pieces: Sequence[Track]) -> list[Track]:
         return [leg for each in pieces for leg in paths.legs(each, self._cell) if self._moves(leg)]
@@ -148,7 +168,7 @@ class Recording:
             )
         return video
 
-    def _check_size(self) -> None:
+    def _checked_span(self) -> list[float]:
         rows = np.concatenate([*self._tracks.values()])
         if not len(rows := rows[np.isfinite(rows[:, 1:3]).all(axis=1)]):
             raise DemonstrationError(f"{self._table}: no row has a position")
@@ -161,13 +181,14 @@ class Recording:
                 f" {low[1]:g} to {high[1]:g}. They must be in its pixels; if they are, crop it to"
                 " the part that they cover"
             )
+        return [*np.ptp(np.clip([low, high] / np.flip(self._size), 0, 1), axis=0).round(3).tolist()]
 
 
 class TrackData(TaskData):
     """One table of tracks, split as `train.py` splits it, for a `RouteModule`.
 
     Args:
-        tracks: as `data.tracks`. Likewise `grid`, and one of `video` and `picture`.
+        tracks: as `data.tracks`. Likewise `grid`, `columns`, and one of `video` and `picture`.
         cell_pixels: the side of a cell once the pictures are resized.
         loading: `batch_size`, `seed` and `workers`, as for `TaskData`.
 
@@ -184,13 +205,15 @@ class TrackData(TaskData):
         *,
         video: str | Path | None = None,
         picture: str | Path | None = None,
+        columns: Mapping[str, str] = {},
         cell_pixels: int = CELL_PIXELS,
         **loading: Any,
     ) -> None:
         if not (scene := video or picture) or (video and picture):
             raise ValueError("tracks need either a video or a picture")
         table, layout = Path(tracks), Layout(grid, cell_pixels)
-        self.recorded = Recording(table.name, table, Path(scene), bool(video), layout).episodes()
+        recording = Recording(table.name, table, Path(scene), bool(video), layout, columns)
+        self.recorded = recording.episodes()
         self.cell_pixels, splits = cell_pixels, self.recorded.splits
         check_counts(tracks, splits, self.recorded.tracks)
         samples = ExpertSamples(splits["train"], None)

@@ -4,6 +4,7 @@ import random
 from contextlib import suppress
 from itertools import combinations
 
+import av
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -14,9 +15,11 @@ from tests import recordings as made
 from wayfox.datamodules import DemonstrationError
 from wayfox.datamodules.episodes import Layout
 from wayfox.datamodules.track_paths import still_path
+from wayfox.datamodules.track_sketches import recognised, sketch
 from wayfox.datamodules.track_splits import SHARES, by_steps
 from wayfox.datamodules.track_tables import read_tracks
 from wayfox.datamodules.tracks import Recording
+from wayfox.datamodules.videos import read_video
 from wayfox.lightning_modules.route_error import route_error
 
 LAYOUT = Layout((12, 16), 8)
@@ -32,6 +35,22 @@ SAVED = {
     "MOTChallenge": "1,7,8.5,17,4,6,1,-1,-1,-1\n2,7,10,18,4,6,1,-1,-1,-1\n3,7,1,1,4,6,0,-1,-1,-1\n",
     "MOTChallenge, from a spreadsheet": '"1";"7";"8,5";17;4;6\n2;7;1,0E+01;18;4;6\n',
     "Stanford Drone": '7 8.5 17 12.5 23 0 0 0 0 "Biker"\n7 10 18 14 24 1 0 0 1 "Biker"\n',
+    "Stanford Drone, commas": "7,8.5,17,12.5,23,0,0,0,0,Biker,fast\n7,10,18,14,24,1,0,0,1,Biker\n",
+    "Stanford Drone, tabs": "7 8.5 17 12.5 23 0 0 0 0 Bus\n7 10 18 14 24 1 0 0 1 Bus".replace(
+        " ", "\t"
+    ),
+    "MOTChallenge, from 0": "0,7,8.5,17,4,6,1\n1,7,10,18,4,6,1\n",
+    "MOTChallenge, with a header": "frame,id,bb_left,bb_top,bb_width,bb_height,conf,x,y,z\n"
+    "1,7,8.5,17,4,6,1,-1,-1,-1\n2,7,10,18,4,6,1,-1,-1,-1\n3,7,1,1,4,6,0,-1,-1,-1\n",
+    "supervision": "x_min,y_min,x_max,y_max,class_id,confidence,tracker_id,frame\n"
+    "8.5,17,12.5,23,0,0.9,7,0\n10,18,14,24,0,0.9,7,1\n1,1,2,2,0,0.3,,1\n",
+    "two corners": "frame,id,x1,y1,x2,y2\n0,7,8.5,17,12.5,23\n1,7,10,18,14,24\n",
+    "centres": "frame,id,x_center,y_center,w,h\n0,7,10.5,20,4,6\n1,7,12,21,4,6\n",
+    "NumPy": "# frame id x y w h\n0 7.000e+00 10.5 20 4 6\n1 7.000e+00 12 21 4 6\n",
+    "a title": "Tracks by frame and id\nframe,id,x,y,w,h\n0,7,10.5,20,4,6\n1,7,12,21,4,6\n",
+    "lost, untracked": "frame,id,x,y,w,h\n0,7,10.5,20,4,6\n1,7,12,21,4,6\n2,7,0,0,0,0\n"
+    "2,NA,5,5,4,6\n2,-1,5,5,4,6\n2,-1,9,9,4,6\n",
+    "a note of two lines": 'frame,id,x,y,w,h,note\n0,7,10.5,20,4,6,"a,\nb"\n1,7,12,21,4,6,\n',
 }
 
 
@@ -45,8 +64,8 @@ def test_each_form_of_a_table_gives_the_same_track(form, tmp_path):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("0,1,2,3\n", "no line that names the columns"),
-        ("frame,id,x\n0,1,2\n", "one column named y"),
+        ("0,1,2,3\n", "it has no header, but needs"),
+        ("frame,id,x\n0,1,2\n", "the header 'frame,id,x', but needs .* x and y"),
         ("frame,id,x,y\n", "no tracks"),
         ("frame,id,x,y\n0,1,2,3\n1,1,two,3\n", "line 3: 'two' is not a number"),
         ("frame,id,x,y\n0.5,1,2,3\n", "line 2: .* whole frame"),
@@ -56,13 +75,44 @@ def test_each_form_of_a_table_gives_the_same_track(form, tmp_path):
         ("frame;id;x;y\n0;1;1.234;3,5\n", "'1.234' may be thousands"),
         ("1,7,#DIV/0!,17,4,6\n2,7,10,18,4,6\n", "line 1: '#DIV/0!' is not a number"),
         ("frame,id,x,y\n4,a,2,3\n4,A,9,3\n", "'a' is in two places in frame 4"),
-        ("1,-1,8,17,4,6,0.9\n", "ids from 0"),
+        ("1,-1,8,17,4,6,0.9\n", "no row has both an id and a position"),
+        ("frame,person,x,y,w,h\n1,7,8,9,4,6\n", "'frame,person,x,y,w,h'.*data.columns"),
+        ("ped_id,frame,x,y,w,h\n7,1,8,9,4,6\n", "'ped_id,frame,x,y,w,h'.*data.columns"),
+        ("frame,particle,y,x,mass,size\n1,7,8,9,4,6\n", "'frame,particle,y,x,mass,size'"),
+        ("frame,id,track_id,x,y\n1,1,7,8,9\n", "one column each"),
+        (
+            "  7.8e+02  1.0e+00  8.4e+00  0.0e+00  3.5e+00  -1.6e+00  0.0e+00  1.7e-01\n",
+            "no header.*in pixels",
+        ),
+        (
+            "scorer,D,D,D\nindividuals,a,a,a\nbodyparts,n,n,n\ncoords,x,y,likelihood\n0,1,2,1\n",
+            "coords,x,y,likelihood.*a row for each id in each frame",
+        ),
+        ('frame,id,x,y,note\n0,1,2,3,\n1,1,2,3,"late\n2,1,2,3,\n', "line 3: a quote is not closed"),
     ],
 )
 def test_an_unclear_table_is_refused_with_the_cause(text, cause, tmp_path):
     (file := tmp_path / "t.csv").write_text(text)
     with pytest.raises(DemonstrationError, match=f"t.csv: .*{cause}"):
         read_tracks(file)
+
+
+def test_named_columns_replace_those_that_have_the_usual_names(tmp_path):
+    (file := tmp_path / "t.csv").write_text("T,id,person,X (m),X (px),y\n0,1,7,0.1,10.5,20\n")
+    columns = {"frame": "t", "id": "person", "x": "X (px)"}
+    assert read_tracks(file, columns)["7"][:, :3].tolist() == [[0, 10.5, 20]]
+    for wrong in ({"y": "cy"}, {"wdith": "id"}):
+        with pytest.raises(DemonstrationError, match="the header 'T,id,person"):
+            read_tracks(file, columns | wrong)
+
+
+def test_a_track_is_known_again_after_small_changes_but_its_neighbour_is_not():
+    track = np.array(made.rows(1), float)[:, [0, 2, 3, 4, 5]]
+    known, size = {"seen": sketch(track, (96, 128))}, (96, 128)
+    same = {"rounded": track.round(), "trimmed": track[9:40], "from 1": track + np.eye(5)[0]}
+    others = {"beside": track + 4 * np.eye(5)[2], "later": track + 9 * np.eye(5)[0]}
+    assert recognised(same | others, size, known) == dict.fromkeys(same, "seen")
+    assert recognised({"resized": track * [1, 2, 2, 2, 2]}, (192, 256), known)
 
 
 @pytest.mark.parametrize("row", ["1,200.5;1.250", "1.200,5;1,250", "1\xa0200,5;1,25"])
@@ -206,3 +256,49 @@ def test_a_damaged_video_is_refused(suffix, damage, tmp_path):
     file.write_bytes(broken.get(damage, b""))
     with pytest.raises(DemonstrationError, match=f"bad.{suffix}: .*damaged"):
         recorded(tmp_path, made.rows(), file, is_video=True)
+
+
+def write_ramp(file, codec, times, **options):
+    """Frames whose brightness is 8 times their number."""
+    with av.open(str(file), "w", options=options) as container:
+        stream = container.add_stream(codec, rate=10, width=32, height=32)
+        stream.gop_size, stream.pix_fmt = 5, "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        for time in times:
+            frame = av.VideoFrame.from_ndarray(np.full((32, 32, 3), 8 * time, np.uint8))
+            frame.pts = time
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    return file
+
+
+def shown_in(file):
+    pictures = read_video(file, (32, 32), 1).pictures
+    return [round(pictures[i].mean() / 8) for i in range(len(pictures))]
+
+
+@pytest.mark.parametrize("codec", ["mpeg4", "mjpeg"])
+def test_frames_keep_their_numbers_after_a_dropped_one(codec, tmp_path):
+    file = write_ramp(tmp_path / "dropped.avi", codec, [*range(12), *range(13, 30)])
+    assert shown_in(file) == [*range(12), 11, *range(13, 30)]
+
+
+@pytest.mark.parametrize("codec", ["mpeg4", "libx264"])
+def test_a_video_is_read_as_its_edit_list_trims_it(codec, tmp_path):
+    whole = write_ramp(tmp_path / "whole.mp4", codec, range(30)).read_bytes()
+    entry = whole.index(b"elst") + 12  # Its duration in milliseconds, and then its start in ticks.
+    with av.open(str(tmp_path / "whole.mp4")) as file:
+        start = int.from_bytes(whole[entry + 4 : entry + 8]) + int(1.2 / file.streams[0].time_base)
+    edit = (800).to_bytes(4) + start.to_bytes(4)
+    (tmp_path / "trimmed.mp4").write_bytes(whole[:entry] + edit + whole[entry + 8 :])
+    assert shown_in(tmp_path / "trimmed.mp4") == [*range(12, 20)]
+
+
+@pytest.mark.parametrize("suffix", ["avi", "mp4"])
+@pytest.mark.parametrize("kept", [15, 29])
+def test_a_video_that_is_cut_off_between_two_frames_is_refused(suffix, kept, tmp_path):
+    file = write_ramp(tmp_path / f"cut.{suffix}", "mpeg4", range(30), movflags="faststart")
+    with av.open(str(file)) as opened:
+        last = [*opened.demux()][kept - 1]
+    file.write_bytes(file.read_bytes()[: last.pos + last.size])
+    with pytest.raises(DemonstrationError, match=f"damaged: it has {kept} of 30 frames"):
+        shown_in(file)

@@ -12,7 +12,7 @@ from wayfox.experiments.recipes.recipe import Recipe
 from wayfox.experiments.reports.episodes import imitation_animations
 from wayfox.experiments.reports.page import Section
 from wayfox.experiments.reports.panels import ENDPOINTS_LEGEND
-from wayfox.experiments.reports.routes import route_sections
+from wayfox.experiments.reports.routes import route_sections, scene_section
 from wayfox.experiments.tasks import Task, task_of
 from wayfox.experiments.tasks.tracks import TracksTask
 from wayfox.lightning_modules import Imitation
@@ -73,7 +73,8 @@ class ImitationRecipe(Recipe):
         shown = imitation_animations(task, module, data)
         legend = self.legend + ENDPOINTS_LEGEND * finds_endpoints(module.model)
         animated = [Section("Episodes, failures first", legend, animations=shown)] * bool(shown)
-        return [*route_sections(module, data), *animated]
+        scene = [scene_section(task.recordings)] if isinstance(task, TracksTask) else []
+        return [*scene, *route_sections(module, data), *animated]
 
     def policy(self, config: Config, model: Any) -> LoadedPolicy:
         """A policy that takes single observations."""

@@ -1,11 +1,16 @@
-"""What the report shows of tracks: the learned costs, and planned beside real routes."""
+"""What the report shows of tracks: where they lie, the learned costs, and the planned routes."""
+
+from collections.abc import Mapping
+from itertools import chain, islice
 
 import numpy as np
 import torch
+from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from wayfox.datamodules.copies import source_of
 from wayfox.datamodules.task import TaskData
+from wayfox.datamodules.tracks import Recorded
 from wayfox.envs.episode import Episode
 from wayfox.experiments.reports import plots
 from wayfox.experiments.reports.animation import EXPERT_COLOUR, PLAN_COLOUR
@@ -20,6 +25,30 @@ _LEGEND = (
     " from the best to the worst. The other two show the median one and the worst, over the costs"
     " that each was planned on, from dark for low to bright for high."
 )
+_FIT = (
+    "The tracks should lie where people can go. If they look shrunk or shifted, the table is not in"
+    " this picture's pixels."
+)
+
+
+def scene_section(recordings: Mapping[str, Recorded]) -> Section:
+    """All tracks on their pictures, for the recordings in which they span least."""
+    ordered = sorted(recordings.items(), key=lambda each: each[1].span[0] * each[1].span[1])
+    used = ((name, [*chain(*each.splits.values())]) for name, each in ordered)
+    shown = [*islice(((name, own) for name, own in used if own), _MOST_RECORDINGS)]
+    rows, columns = -(-len(shown) // 4), min(len(shown), 4)
+    figure = Figure(figsize=(9, 4 * rows), layout="constrained")
+    for place, (name, episodes) in enumerate(shown, start=1):
+        axes, (height, width, _) = (
+            figure.add_subplot(rows, columns, place),
+            source_of(episodes[0]).shape,
+        )
+        axes.imshow(episodes[0].picture(0).transpose(1, 2, 0), extent=(0, width, height, 0))
+        lines = [np.asarray(each.route) for each in episodes]
+        axes.add_collection(LineCollection(lines, colors=EXPERT_COLOUR, linewidths=0.8), False)
+        axes.set_title(name, size=9, parse_math=False)
+        axes.set_axis_off()
+    return Section("The tracks on the scene", _FIT, plots.png(figure))
 
 
 @torch.no_grad()

@@ -11,7 +11,8 @@ FORMAT = 1
 Record = dict[str, dict[str, str]]
 """For `train`, `val`, `test`, `footage` and `init`, each episode's name and digest, in order.
 
-`init` lists what the runs that gave this one its first weights were trained on.
+`init` lists what the runs that gave this one its first weights were trained on. With tracks,
+`sketches` has a few rows of each, by its digest.
 """
 
 

@@ -3,8 +3,9 @@
 import hashlib
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, cast
 
@@ -16,6 +17,8 @@ from wayfox.datamodules.episodes import naming
 from wayfox.datamodules.folders import SPLITS
 from wayfox.datamodules.tracks import USED, Recorded, Recording, check_counts, told
 from wayfox.envs.episode import Episode
+from wayfox.envs.errors import DemonstrationError
+from wayfox.experiments.runs import splits
 from wayfox.experiments.tasks.seen import held_out
 from wayfox.experiments.tasks.task import Demonstrations, Task
 
@@ -51,45 +54,73 @@ class TracksTask(Task):
 
     @property
     def findings(self) -> dict[str, Any]:
-        """How many tracks were used, why not the rest, and each video's time step."""
-        counts, steps = (
-            self._counts,
-            {n: each.step for n, each in self._recordings.items() if each.step},
-        )
+        """How many tracks were used, why not the rest, their span, and each video's time step."""
+        counts = self._counts
+        steps = {name: each.step for name, each in self.recordings.items() if each.step}
+        spans = {name: each.span for name, each in self.recordings.items()}
+        least = min(spans, key=lambda name: spans[name][0] * spans[name][1])
+        where = f"They span least in {least}:" if len(spans) > 1 else "They span"
+        note = "{} {} {:.0%} of the picture's width and {:.0%} of its height."
+        note = note.format(told(counts), where, *spans[least])
         sizes = " or ".join(map(str, sorted({*steps.values()})))
         tracks = {
             "used": counts[USED],
             "left_out": {cause: count for cause, count in counts.items() if cause != USED},
+            "span": spans,
             "frames_per_step": steps,
-            "note": told(counts) + (f" Video frames per step: {sizes}." if steps else ""),
+            "note": note + (f" Video frames per step: {sizes}." if steps else ""),
         }
         return {"tracks": tracks}
 
     @property
     def _counts(self) -> Counter[str]:
-        return sum((each.tracks for each in self._recordings.values()), Counter[str]())
+        return sum((each.tracks for each in self.recordings.values()), Counter[str]())
 
     @cached_property
-    def _recordings(self) -> dict[str, Recorded]:
+    def recordings(self) -> dict[str, Recorded]:
         """`evaluate.py` takes all of a recording's tracks, unless the run has seen some of them."""
-        given, found = self._given, {}
+        given, found, known = self._given, {}, self._known()
+        run, columns = self._evaluated, given.data.columns
+        is_inherited = run and columns and columns == run.config.data.columns
+        self.record["sketches"] = dict(known)
         for name, table, scene, is_video in _files(given):
             if not is_video and given.nap.horizon is not None:
                 raise ConfigError(
                     f"{scene}: a still picture has no time axis; set nap.horizon=null"
                 )
-            recording = Recording(name, table, scene, is_video, self._layout())
+            read = partial(Recording, name, table, scene, is_video, self._layout(), known=known)
+            try:
+                recording = read(columns)
+            except DemonstrationError:  # Another table need not have the run's own names.
+                if not is_inherited:
+                    raise
+                recording = read()
             is_new = self._evaluated and self._seen.isdisjoint(recording.digests.values())
             found[name] = recording.episodes(is_split=not is_new)
+            self.record["sketches"] |= recording.sketches
             with naming(scene), scene.open("rb") as file:
                 digest = hashlib.file_digest(file, "sha256").hexdigest()[:32]
             self.record.setdefault("footage", {})[f"{name}: {scene.name}"] = digest
         return found
 
+    def _known(self) -> dict[str, str]:
+        """The sketches of the tracks that the weights have seen.
+
+        A run of 0.2.0 stored none, so they are made from its tables, if those are still there.
+        """
+        given, run = self._given, self._evaluated
+        stored = splits.read_record(run.run if run else given.resume or given.init)
+        sketches = stored.get("sketches", {})
+        if run and not sketches:
+            with suppress(ConfigError, DemonstrationError):
+                for files in _files(run.config):
+                    sketches |= Recording(*files, self._layout()).sketches
+        return {digest: each for digest, each in sketches.items() if digest in self._seen}
+
     @cached_property
     def _in_folder(self) -> dict[str, list[Episode]]:
         """The episodes of all recordings, by split. A track with a copy is not scored."""
-        recordings = self._recordings.values()
+        recordings = self.recordings.values()
         found = {s: [each for own in recordings for each in own.splits[s]] for s in SPLITS}
         needed = {split: found[split] for split in (("test",) if self._evaluated else SPLITS)}
         check_counts(self._given.data.tracks, needed, self._counts)

@@ -65,6 +65,21 @@ def test_one_with_positions_is_imitated():
         )
 
 
+def test_truncated_episodes_are_not_imitated():
+    def at_a_cost(steps):
+        return gym.wrappers.TransformReward(
+            gym.make("wayfox/Traffic-v0", max_episode_steps=steps), lambda _: -1.0
+        )
+
+    episodes = record("won-v0", at_a_cost(99), expert) + record("cut-v0", at_a_cost(2), expert)[:2]
+    env = at_a_cost(99)
+    spaces = {"observation_space": env.observation_space, "action_space": env.action_space}
+    minari.create_dataset_from_buffers("both-v0", episodes, **spaces)
+    with pytest.warns(UserWarning, match="2 of the 6 episodes were truncated"):
+        splits = DemonstrationData("sets/both-v0", (8, 8)).splits
+    assert sorted(e.source.name[-1] for part in splits.values() for e in part) == [*"0123"]
+
+
 def test_one_of_pictures_alone_is_for_play(refusal):
     episodes = record("yard-v0", Yard(side=5), lambda _: [1, 3, 3, 1, 0, 4, 2] * 6)
     keys = ["data.path=minari:yard-v0", "trainer.accelerator=cpu"]

@@ -16,6 +16,7 @@ from wayfox.envs.episode import Episode
 from wayfox.experiments import evaluate, load_policy, train
 from wayfox.experiments.cli import evaluate_command, train_command
 from wayfox.experiments.runs.results import verdict
+from wayfox.lightning_modules.route_error import beats_the_line
 from wayfox.lightning_modules.routes import RouteModule, route_loss
 from wayfox.networks import ConvCosts, Habits, RoutePolicy
 
@@ -53,14 +54,16 @@ def still(site, tmp_path_factory):
 def test_a_still_picture_gives_routes_that_beat_the_controls(still):
     test, controls = still.results["test"], still.results["controls"]
     assert (test["levels"], still.results["tracks"]["used"]) == (4, 20)
-    assert [*controls] == ["waiting", "straight", "counts"]
+    assert [*controls] == ["waiting", "straight", "counts", "smoothed_counts"]
     assert all(set(each) == set(test) for each in controls.values())
     errors = {name: each["route_error"] for name, each in controls.items()}
     assert test["route_error"] < 4 < errors["counts"] < errors["waiting"]
     assert errors["straight"] > 10
+    assert errors["smoothed_counts"] < errors["counts"]
     page = (still.folder / "report.html").read_text()
     assert "Routes in t.csv" in page
-    assert "20 of 20 tracks are used" in page
+    assert "20 of 20 tracks are used. They span 86% of the picture" in page
+    assert "width and 58% of its height" in page
 
 
 def test_a_route_keeps_to_the_right_at_any_size_of_the_picture(still):
@@ -95,6 +98,49 @@ def test_evaluation_scores_only_what_the_run_has_not_seen(still, site):
     later = results("data.tracks=later.csv", f"data.picture={site / 'p.png'}")["test"]
     assert later["levels"] == 6
     assert later["route_error"] < 4
+
+
+def test_a_table_that_is_saved_again_is_still_known(still, site):
+    made.write_table(
+        Path("again.csv"), [(f, 99 - i, x, round(y), 6, 6) for f, i, x, y, *_ in made.rows()]
+    )
+    keys = ["data.tracks=again.csv", f"data.picture={site / 'p.png'}"]
+    old = shutil.copytree(Path(__file__).parents[1] / "data/release-0.2.0", ".", dirs_exist_ok=True)
+    for run in (still.folder, Path(old, "tracks")):
+        assert (
+            evaluate(load_evaluation_config([f"run={run}", *keys])).results["test"]["levels"] == 4
+        )
+
+
+def test_where_people_go_straight_the_line_is_kept_even_under_an_average(site):
+    rows = [(f, i, x, 10 + i * 3 + (x - 9) / 7, 6, 6) for f, i, x, *_ in made.rows()]
+    table = made.write_table(Path("own.csv"), rows)
+    table.write_text(table.read_text().replace("frame,id,x", "t,person,cx"))
+    keys = [*on_picture(site), "data.tracks=own.csv", "data.columns={frame: t, id: person, x: cx}"]
+    keys += ["callbacks=[{target: 'pytorch_lightning.callbacks:EMAWeightAveraging'}]"]
+    run = train(load_config(keys))
+    assert run.results["test"] == run.results["controls"]["straight"]
+    assert run.results["val"]["route_error"] == pytest.approx(0, abs=1e-6)
+    assert "routes are straight" in verdict(run.results)[0]
+    policy = load_policy(run.folder)
+    assert policy.route(made.scene(), (9, 9), (99, 40)).tolist() == [[9, 9], [99, 40]]
+    habits = Habits()
+    data = TrackData(
+        table, (12, 16), picture=site / "p.png", columns=dict(load_config(keys).data.columns)
+    )
+    habits.remember(data.samples.episodes)
+    assert policy.module.habits.steps.equal(habits.steps)
+    other = [f"run={run.folder}", *on_picture(site)[:2]]
+    assert evaluate(load_evaluation_config(other)).results["test"]["levels"] == 20
+
+
+def test_a_lead_within_the_noise_does_not_beat_the_line():
+    def found(*errors):
+        return [{"line_error": 10.0, "route_error": each} for each in errors]
+
+    assert beats_the_line(found(9, 8, 9))
+    assert beats_the_line(found(9))
+    assert not beats_the_line(found(2, 15, 11))
 
 
 def test_a_run_resumes_only_on_its_own_picture(still, site, refusal):
