@@ -1,31 +1,34 @@
-"""Lightning's weight averaging, for modules whose buffers hold flags, counts or indices."""
+"""Lightning's weight averaging, for any precision, and for buffers of flags, counts or indices."""
 
-from collections.abc import Sequence
 from typing import Any
 
-from pytorch_lightning import Trainer
+import torch
+from pytorch_lightning import LightningModule
 from pytorch_lightning.callbacks import WeightAveraging
 from torch import Tensor
 from torch.optim.swa_utils import AveragedModel, get_swa_avg_fn
 
 
-def average_only_floats(trainer: Trainer) -> None:
-    """Make its averages copy all else. torch would fail on bool, and round an index down."""
-    callbacks = trainer.callbacks  # type: ignore[attr-defined]
-    for each in callbacks:
-        if isinstance(each, WeightAveraging) and each._average_model is not None:
-            _restrict(each._average_model)
+def prepare_averages(module: LightningModule) -> None:
+    """Make the Trainer's averages copy what is no float, and keep a module's double precision.
+
+    torch would fail on bool, and round an index down. Lightning copies the module before it sets
+    the precision, and each validation passes the weights through that copy.
+    """
+    for each in module.trainer.callbacks:  # type: ignore[attr-defined]
+        if isinstance(each, WeightAveraging) and (average := each._average_model) is not None:
+            _copy_all_but_floats(average.double() if module.dtype == torch.float64 else average)
 
 
-def _restrict(average: AveragedModel) -> None:
+def _copy_all_but_floats(average: AveragedModel) -> None:
     together, alone = average.multi_avg_fn, average.avg_fn or get_swa_avg_fn()
 
-    def update(averages: Sequence[Tensor], currents: Sequence[Tensor], count: Any) -> None:
-        is_float = averages[0].is_floating_point()  # One call has tensors of one type.
-        if is_float and together:
-            together(averages, currents, count)  # type: ignore[arg-type]
-            return
-        for mean, current in zip(averages, currents, strict=True):
-            mean.copy_(alone(mean, current, count) if is_float else current)
+    def updated(mean: Tensor, current: Tensor, count: Any) -> Tensor:
+        if not mean.is_floating_point():
+            return current
+        if together is None:
+            return alone(mean, current.to(mean), count)  # type: ignore[no-any-return]
+        together([mean], [current.to(mean)], count)
+        return mean
 
-    average.multi_avg_fn = update
+    average.multi_avg_fn, average.avg_fn = None, updated

@@ -15,6 +15,7 @@ from torch.utils.data import DistributedSampler
 from wayfox.datamodules.batching import Chunk
 from wayfox.envs.episode import Episode, Start
 from wayfox.lightning_modules import measures
+from wayfox.lightning_modules.averaging import prepare_averages
 from wayfox.lightning_modules.hyperparameters import saving_arguments
 from wayfox.lightning_modules.measures import Measure
 from wayfox.lightning_modules.metric_names import metric
@@ -122,6 +123,10 @@ class Method(LightningModule):
             self.log_dict(logged, sync_dist=True, reduce_fx="max")  # All processes have the same.
 
     on_test_epoch_end = on_validation_epoch_end
+
+    def on_fit_start(self) -> None:
+        """Fit any average of the weights to this module's types."""
+        prepare_averages(self)
 
     def on_before_backward(self, loss: Tensor) -> None:
         """Raise a `FloatingPointError` before a bad loss can reach the weights."""

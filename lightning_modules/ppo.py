@@ -96,6 +96,7 @@ class PpoModule(Method):
 
     def on_fit_start(self) -> None:
         """Refuse a length in epochs, each of which would be thousands of rollouts."""
+        super().on_fit_start()
         trainer = self.trainer
         counts_epochs = trainer.max_epochs not in (None, -1, _LIGHTNINGS_EPOCHS)
         if counts_epochs and trainer.max_steps == -1 and trainer.limit_train_batches == 1.0:
