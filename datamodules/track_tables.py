@@ -26,6 +26,7 @@ _SYNONYMS = {"id": "track|track(er)?id", "frame": "frame(id|index)", "width": "w
 _SYNONYMS |= {"left": "xmin|x1", "top": "ymin|y1", "right": "xmax|x2", "bottom": "ymax|y2"}
 _SYNONYMS |= {"x": "xcenter|centerx", "y": "ycenter|centery"}
 _UNCLEAR = re.compile(r"-?[1-9][.,]\d{3}")  # No picture is 10,000 pixels wide.
+_HEADER = re.compile(r"\w\W*[,;\t|]\W*\w|^\W*(\w\S* +){3}\w")  # Two cells, or four words.
 _NEEDS = "one column each named frame, id, x and y, in pixels, and a row for each id in each frame"
 _NO_HEADER = f". With no header it is read as MOTChallenge or Stanford Drone; others need {_NEEDS}"
 _HOW = "Name other columns as in 'data.columns={frame: t, id: person, x: cx, y: cy}'"
@@ -40,12 +41,13 @@ def read_tracks(path: Path, columns: Mapping[str, object] = {}) -> dict[str, Tra
         skipped, separator, names, box = _layout(head, columns)
         lines = csv.reader(chain(head[skipped:], file), delimiter=separator, skipinitialspace=True)
         places = {name: names.index(name) for name in ("frame", *box)}
-        line, hint = skipped + 1, "" if skipped else _NO_HEADER
+        line, has_header = skipped + 1, names is not _MOT and names is not _DRONE
+        hint = "" if has_header else _NO_HEADER
         try:
             for cells in lines:
                 if re.search(rf"\n(.*?[{separator}]){{3}}", text := "".join(cells)):
                     raise ValueError("a quote is not closed, and takes in the rows below")
-                if skipped and "".join(cells[len(names) :]).strip():
+                if has_header and "".join(cells[len(names) :]).strip():
                     raise ValueError(f"it has {len(cells)} columns, and the header {len(names)}")
                 if text.strip() and (who := _id(cells[names.index("id")])):
                     rows[who].extend(_row({n: _number(cells[i], marks) for n, i in places.items()}))
@@ -56,7 +58,7 @@ def read_tracks(path: Path, columns: Mapping[str, object] = {}) -> dict[str, Tra
         for (mark, is_clear), text in marks.items():
             if not is_clear and [each for each, clear in marks if clear] != [mark]:
                 raise ValueError(f"{text!r} may be thousands or a fraction; group no thousands")
-        is_mot = "conf" in box or not (skipped or "lost" in box)
+        is_mot = "conf" in box or names is _MOT
         first = int(is_mot and all(0 not in row[::5] for row in rows.values()))
         tracks = {who: _in_order(who, np.reshape(row, (-1, 5)), first) for who, row in rows.items()}
         if not any(map(len, tracks.values())):
@@ -78,13 +80,13 @@ def _layout(head: list[str], named: Mapping[str, object]) -> tuple[int, str, lis
         if sum(bool(re.fullmatch(r"-?\d[\d.,eE+-]*", each.strip())) for each in cells) >= 3:
             rows.append((place, separator, cells))
     place, separator, cells = rows[0] if rows else (1, ",", [])
-    above = " / ".join(line.strip()[:200] for line in head[:place] if re.search(r"\w", line))
+    above = " / ".join(line.strip()[:200] for line in head[:place] if _HEADER.search(line[:999]))
     if above or named or len(cells) < 6:
         found = f"the header {above!r}" if above else "no header"
         raise ValueError(f"it has {found}, but needs UTF-8 text with {_NEEDS}. {_HOW}")
     if cells[9:] and _id(cells[9])[:1].isalpha():
-        return 0, separator, _DRONE, _DRONE[1:]
-    return 0, separator, _MOT, _MOT[2 : len(cells)]
+        return place, separator, _DRONE, _DRONE[1:]
+    return place, separator, _MOT, _MOT[2 : len(cells)]
 
 
 def _name(cell: str, taken: Mapping[str, object]) -> str:

@@ -39,7 +39,7 @@ SAVED = {
     "Stanford Drone, tabs": "7 8.5 17 12.5 23 0 0 0 0 Bus\n7 10 18 14 24 1 0 0 1 Bus".replace(
         " ", "\t"
     ),
-    "MOTChallenge, from 0": "0,7,8.5,17,4,6,1\n1,7,10,18,4,6,1\n",
+    "MOTChallenge, from 0": "sep=,\nSite A,,,\n0,7,8.5,17,4,6,1\n1,7,10,18,4,6,1\n",
     "MOTChallenge, with a header": "frame,id,bb_left,bb_top,bb_width,bb_height,conf,x,y,z\n"
     "1,7,8.5,17,4,6,1,-1,-1,-1\n2,7,10,18,4,6,1,-1,-1,-1\n3,7,1,1,4,6,0,-1,-1,-1\n",
     "supervision": "x_min,y_min,x_max,y_max,class_id,confidence,tracker_id,frame\n"
@@ -79,6 +79,7 @@ def test_each_form_of_a_table_gives_the_same_track(form, tmp_path):
         ("frame,person,x,y,w,h\n1,7,8,9,4,6\n", "'frame,person,x,y,w,h'.*data.columns"),
         ("ped_id,frame,x,y,w,h\n7,1,8,9,4,6\n", "'ped_id,frame,x,y,w,h'.*data.columns"),
         ("frame,particle,y,x,mass,size\n1,7,8,9,4,6\n", "'frame,particle,y,x,mass,size'"),
+        ("# t who x y w h\n1,7,8,9,4,6\n", "the header '# t who x y w h'"),
         ("frame,id,track_id,x,y\n1,1,7,8,9\n", "one column each"),
         (
             "  7.8e+02  1.0e+00  8.4e+00  0.0e+00  3.5e+00  -1.6e+00  0.0e+00  1.7e-01\n",
