@@ -14,7 +14,7 @@ from wayfox.envs.outcomes import outcome_of
 from wayfox.networks.frames import as_frames
 from wayfox.rollouts.making import Checked, Env, EnvMaker
 from wayfox.rollouts.picture_store import StoredPictures
-from wayfox.rollouts.repeatability import LoopFinder, resets_wholly
+from wayfox.rollouts.repeatability import LoopFinder, globally_seeded, resets_wholly
 from wayfox.solvers.moves import Moves, checked_moves, offsets_of
 
 Act = Callable[[dict[int, Any]], Sequence[Any]]
@@ -94,7 +94,8 @@ def demonstrate(env: Env, start: Start, moves: Moves = 8) -> Episode:
             raise ValueError(f"step {taken} of expert_path(): {list(move)} is not a move")
         return [offsets.index(move)]
 
-    (episode,) = play(follow, [env], [start], keep_pictures=True)
+    with globally_seeded([start.seed]):
+        (episode,) = play(follow, [env], [start], keep_pictures=True)
     if episode.steps < len(cells) - 1:
         raise ValueError(f"step {episode.steps + 1} of expert_path(): the episode has ended")
     return replace(episode, positions=cells, goal=cells[-1])
@@ -126,8 +127,9 @@ class Player:
         no_reward = 0.0 if starts[0].make_env else self.no_reward
         if not all(map(resets_wholly, self._envs)):
             self.close()
-        envs = self.envs(starts)
-        return play(act, envs, starts, no_reward, keep_pictures, on_steps=self.on_steps)
+        with globally_seeded([each.seed for each in starts]):
+            envs = self.envs(starts)
+            return play(act, envs, starts, no_reward, keep_pictures, on_steps=self.on_steps)
 
     def envs(self, starts: Sequence[Start]) -> list[Env]:
         """One for each of `starts`, which all need the same kind."""

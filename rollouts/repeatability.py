@@ -1,11 +1,12 @@
-"""An environment's hidden state: whether a reset clears it, and whether it runs in a loop."""
+"""The hidden state of play: the global generators, what outlasts a reset, and endless loops."""
 
 import hashlib
 import inspect
 import io
 import pickle
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from enum import Enum
 from typing import Any
 
@@ -21,6 +22,29 @@ _PASSIVE_WRAPPERS = {"OrderEnforcing", "PassiveEnvChecker", "AddRenderObservatio
 _RESET_WHOLLY = ("wayfox.envs.", "gymnasium.envs.toy_text.", "gymnasium.envs.classic_control.")
 
 _FIRST_CHECK = 128
+
+
+def seed_globally(entropy: Sequence[int], on_gpu: bool) -> None:
+    """Seed the generators from which a user's network or environment may draw."""
+    seed = int(np.random.SeedSequence(entropy).generate_state(1)[0])
+    random.seed(seed)
+    np.random.seed(seed)  # noqa: NPY002
+    # The CPU's generator alone is far faster to seed than every back end.
+    (torch if on_gpu else torch.default_generator).manual_seed(seed)
+
+
+@contextmanager
+def globally_seeded(entropy: Sequence[int]) -> Iterator[None]:
+    """`seed_globally` for this block alone."""
+    gpus = [torch.cuda.current_device()] if torch.cuda.is_initialized() else []
+    pythons, numpys = random.getstate(), np.random.get_state(legacy=False)  # noqa: NPY002
+    try:
+        with torch.random.fork_rng(gpus):
+            seed_globally(entropy, bool(gpus))
+            yield
+    finally:
+        random.setstate(pythons)
+        np.random.set_state(numpys)  # noqa: NPY002
 
 
 def resets_wholly(env: Env) -> bool:

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-import torch
 from pytorch_lightning import Callback, Trainer
 from pytorch_lightning.callbacks import LambdaCallback, StochasticWeightAveraging, WeightAveraging
 
@@ -12,22 +10,26 @@ from wayfox.conf.merging import unknown
 from wayfox.experiments import components
 from wayfox.experiments.fitting import internals
 from wayfox.lightning_modules.metric_names import METRICS
+from wayfox.rollouts.repeatability import seed_globally
 
 
 class SeedEachBatch(Callback):
-    """Makes torch's noise a function of the seed, the rank and the batch: no state to save."""
+    """Makes all noise a function of the seed, the rank and the batch: no state to save."""
 
     def __init__(self, seed: int) -> None:
         self.seed = seed
 
     def on_train_batch_start(self, trainer: Trainer, *_: Any, **__: Any) -> None:
         """Seed the generators."""
-        entropy = [self.seed, trainer.global_rank, internals.batch_in_run(trainer)]
-        seed = int(np.random.SeedSequence(entropy).generate_state(1)[0])
-        if trainer.strategy.root_device.type == "cpu":
-            torch.default_generator.manual_seed(seed)  # Far faster than seeding every back end.
-        else:
-            torch.manual_seed(seed)
+        self._seed(trainer, internals.batch_in_run(trainer))
+
+    def on_train_start(self, trainer: Trainer, *_: Any) -> None:
+        """Environments are made and reset before the first batch."""
+        self._seed(trainer, trainer.global_step, 1)
+
+    def _seed(self, trainer: Trainer, *moment: int) -> None:
+        on_gpu = trainer.strategy.root_device.type != "cpu"
+        seed_globally([self.seed, trainer.global_rank, *moment], on_gpu)
 
 
 def users_callbacks(config: Config) -> list[Callback]:

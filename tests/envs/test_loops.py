@@ -7,11 +7,15 @@ from functools import partial
 import gymnasium as gym
 import numpy as np
 import pytest
+import torch
+from gymnasium.envs.registration import EnvSpec
 from pytorch_lightning import Trainer
 from tqdm import tqdm
 
+from wayfox.conf import load_config
 from wayfox.datamodules import RolloutData
 from wayfox.envs.episode import Start
+from wayfox.experiments import train
 from wayfox.experiments.fitting import progress
 from wayfox.lightning_modules.method import Method
 from wayfox.rollouts import EnvMaker, Player, episodes
@@ -122,6 +126,35 @@ def test_a_policy_with_a_memory_gets_out(tells):
 def test_what_a_reset_leaves_behind_does_not_reach_the_next_episode():
     player = Player(partial(Ring, timer))
     assert [player.play(going_up, [Start(0)])[0].steps for _ in range(2)] == [700, 700]
+
+
+def test_a_run_repeats_though_its_environment_draws_from_the_global_generators(
+    tiny, monkeypatch, tmp_path
+):
+    class Careless(Ring):
+        def reset(self, *, seed=None, options=None):
+            self.pay = random.random() + np.random.rand() + torch.rand(()).item()  # noqa: NPY002
+            return super().reset(seed=seed)
+
+        def step(self, action):
+            return super().step(action)[0], self.pay * (action + 1), True, False, {}
+
+    monkeypatch.setitem(gym.registry, "Careless-v0", EnvSpec("Careless-v0", Careless))
+    keys = [
+        "experiment=ppo",
+        *tiny,
+        "env.id=Careless-v0",
+        "trainer.max_steps=1",
+        "env.render=false",
+    ]
+    first, second = (train(load_config([*keys, f"out={tmp_path / n}"])).folder for n in "ab")
+    weights = [torch.load(each / "checkpoints/last.ckpt")["state_dict"] for each in (first, second)]
+    torch.testing.assert_close(*weights, atol=0, rtol=0)
+
+    player, before = Player(Careless), random.getstate()
+    pays = [player.play(going_up, [Start(seed)])[0].rewards[0] for seed in (0, 1, 0)]
+    assert pays[0] == pays[2] != pays[1]
+    assert random.getstate() == before
 
 
 def test_the_bar_counts_the_steps_of_an_evaluation(capsys, monkeypatch):
