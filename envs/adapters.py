@@ -77,12 +77,12 @@ class Gameworld(Env):
 
     @contextmanager
     def _drawing(self) -> Iterator[None]:
-        others = np.random.get_bit_generator()
-        np.random.set_bit_generator(self.np_random.bit_generator)
+        others = np.random.mtrand.get_bit_generator()
+        np.random.mtrand.set_bit_generator(self.np_random.bit_generator)
         try:
             yield
         finally:
-            np.random.set_bit_generator(others)
+            np.random.mtrand.set_bit_generator(others)
 
 
 def _gameworld() -> Any:

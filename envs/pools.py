@@ -65,7 +65,8 @@ class Single(gym.Env[Any, Any]):
     def __init__(self, name: str, /, **kwargs: Any) -> None:
         self.name, self._kwargs = name, {**kwargs, "num_threads": 1}
         self.observation_space, self.action_space = _spaces(name, kwargs)
-        self.render_mode, self._game = kwargs.get("render_mode"), None
+        self.render_mode = kwargs.get("render_mode")
+        self._game: _Games | None = None
         self.spec = gym.envs.registration.EnvSpec(name)
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> Any:

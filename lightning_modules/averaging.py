@@ -27,7 +27,7 @@ def _copy_all_but_floats(average: AveragedModel) -> None:
         if not mean.is_floating_point():
             return current
         if together is None:
-            return alone(mean, current.to(mean), count)  # type: ignore[no-any-return]
+            return alone(mean, current.to(mean), count)
         together([mean], [current.to(mean)], count)
         return mean
 

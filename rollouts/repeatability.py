@@ -90,13 +90,13 @@ class LoopFinder:
         game: Any = self._env.unwrapped
         if _wrappers(self._env):
             return None
-        state = vars(game), random.getstate(), np.random.get_bit_generator(), torch.get_rng_state()
         if type(game).__module__.startswith("gymnasium.envs.toy_text.") and hasattr(game, "P"):
             # These draw a number at every step, even if their table leaves nothing to chance.
             is_certain = all(len(each) == 1 for row in game.P.values() for each in row.values())
             numbers = [each for each in vars(game).values() if np.isscalar(each)]
             return _digest((numbers, self._memory())) if is_certain else None
-        return _digest((state, self._memory()))
+        generators = random.getstate(), np.random.get_state(), torch.get_rng_state()  # noqa: NPY002
+        return _digest((vars(game), generators, self._memory()))
 
 
 def _wrappers(env: Env) -> set[str]:
