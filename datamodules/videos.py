@@ -91,12 +91,13 @@ def _frames(container: Any) -> Iterator[Any]:
     """
     stream, is_avi = container.streams.video[0], container.format.name == "avi"
     stream.codec_context.options = {"err_detect": "explode"}
-    ticks = 1 / (stream.time_base * (stream.guessed_rate or 1))  # Of one frame.
+    ticks = max(1 / (stream.time_base * (stream.guessed_rate or 1)), 1)  # Of one frame.
     numbers, shown, count, packets, end = deque[int](), None, 0, 0, 0
     for packet in container.demux(stream):
         if packet.size:
-            numbers.append(round(packet.dts / ticks) if is_avi else 0)
-            packets, end = packets + 1, max(end, (packet.dts if is_avi else packet.pts) or 0)
+            time = (packet.dts if is_avi else packet.pts) or 0
+            numbers.append(round(time / ticks) * is_avi)
+            packets, end = packets + 1, max(end, time)
         for frame in packet.decode():
             if packet.is_corrupt or frame.is_corrupt:
                 raise ValueError(f"the video is damaged at frame {count:,}")
