@@ -24,7 +24,9 @@ PRESETS = {path.stem: path for path in sorted((Path(__file__).parent / "presets"
 
 _OVERLAYS = Path(__file__).parent / "overlays"
 _INPUTS = ("init", "data.path", "data.footage", "data.tracks", "data.video", "data.picture")
-_PATHS = (*_INPUTS, "config", "out", "resume", "run", "levels", "sweep")
+_PATHS = (*_INPUTS, "config", "out", "resume", "run", "levels", "sweep", "video")
+_FROM_PLAY = ("nap_play", "rules")
+"""The presets and methods whose `data.path` holds episodes of play, and needs no grid."""
 
 _built_in = cache(from_file)
 
@@ -68,7 +70,7 @@ def with_preset(settings: Sequence[Setting]) -> Config:
     is_for_tracks = tracks is not None and given.get("method") in (None, "nap_tracks")
     name = given.get("experiment", "nap_tracks" if is_for_tracks else name)
     overlays = {
-        "demonstrations": has_folder and name != "nap_play",
+        "demonstrations": has_folder and name not in _FROM_PLAY,
         "still_picture": tracks is not None and not (given.get("data.video") or _has_video(tracks)),
         "unknown_motion": name == "nap" and is_own_world and "network.target" not in given,
         "published_sprl": name in ("ppo", "sprl") and given.get("sprl.lam") is not None,
@@ -100,7 +102,7 @@ def _coherent(config: Config) -> Config:
         raise ConfigError("network.target=forecast goes with experiment=nap_forecast")
     _check_moves(data.moves)
     _check_tracks(config)
-    if data.path is not None and data.grid is None and config.method != "nap_play":
+    if data.path is not None and data.grid is None and config.method not in _FROM_PLAY:
         raise ConfigError("data.path needs data.grid=[rows,columns], the grid over its pictures")
     paths = {key: attrgetter(key)(config) for key in _INPUTS}  # So that it resumes from any folder.
     paths = {key: str(input_path(path).absolute()) for key, path in paths.items() if path}
@@ -120,8 +122,8 @@ def _callback(number: int, given: Any) -> dict[str, Any]:
 def _check_tracks(config: Config) -> None:
     data = config.data
     if data.tracks is None:
-        if data.video or data.picture:
-            raise ConfigError("data.video and data.picture go with data.tracks")
+        if data.video or data.picture or data.columns:
+            raise ConfigError("data.video, data.picture and data.columns go with data.tracks")
     elif data.path or data.footage or config.env.id or data.moves not in (None, 8):
         raise ConfigError("data.tracks takes no data.path, data.footage, data.moves or env.id")
     elif data.grid is None:

@@ -121,8 +121,9 @@ def _set_typed(holder: DictConfig, setting: Setting, entry: Field[Any]) -> None:
         value = int(text) if text.strip().isdecimal() and len(text) < 10 else value
         fits, wanted = "${" not in str(value) and "???" not in str(value), "a number or a list"
     elif kind == list[int]:
-        wanted = f"[rows,columns], each from {low} to {high}"
-        fits = isinstance(value, list) and list(map(type, value)) == [int, int]
+        parts = entry.metadata["parts"]
+        wanted = f"[{','.join(parts)}], each from {low} to {high}"
+        fits = isinstance(value, list) and list(map(type, value)) == [int] * len(parts)
     elif get_origin(kind) is list:
         value, wanted = [] if value is None else value, "a list"
         fits = isinstance(value, list)

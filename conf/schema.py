@@ -19,6 +19,8 @@ MAX_HORIZON = 512
 MAX_LEVELS = 1_000_000
 MAX_SEED = 2**32 - 1
 
+_CROP = ("top", "left", "height", "width")
+
 
 class ConfigError(ValueError):
     """The user asked for something that cannot be done. The message names the key or file."""
@@ -30,9 +32,13 @@ def key(
     low: float | None = None,
     high: float | None = None,
     choices: tuple[str, ...] = (),
+    parts: tuple[str, ...] = ("rows", "columns"),
 ) -> Any:
-    """A config key. `low` and `high` are inclusive, and text must be one of any `choices`."""
-    metadata = {"meaning": meaning, "low": low, "high": high, "choices": choices}
+    """A config key. `low` and `high` are inclusive, and text must be one of any `choices`.
+
+    A list of whole numbers has one for each of the `parts`.
+    """
+    metadata = {"meaning": meaning, "low": low, "high": high, "choices": choices, "parts": parts}
     if isinstance(default, dict | list):
         return field(default_factory=default.copy, metadata=metadata)
     return field(default=default, metadata=metadata)
@@ -67,7 +73,10 @@ class Data:
     video: str | None = key(None, "the video that the table's tracks lie on")
     picture: str | None = key(None, "or one still picture, which leaves no time axis")
     grid: list[int] | None = key(None, "[rows, columns] over those episodes' pictures", 1, MAX_GRID)
-    crop: list[int] | None = key(None, "in play, the board's [top, left, height, width]", 0, 10**5)
+    crop: list[int] | None = key(
+        None, "in play, the board within the picture", 0, 10**5, parts=_CROP
+    )
+    channels_first: bool | None = key(None, "in play, whether a picture is [C, height, width]")
     moves: Any = key(None, "4, 8 or [[rows,columns],...]; null is 8 if the data has a diagonal")
     cell_pixels: int = key(8, "the side of a cell once their pictures are resized", 1, 32)
     channels: int | None = key(None, "those of one picture; null reads them from the data", 2, 32)
@@ -297,7 +306,9 @@ class EvaluationData:
     video: str | None = key(None, "the video that the table's tracks lie on")
     picture: str | None = key(None, "or one still picture")
     grid: list[int] | None = key(None, "[rows, columns]; null keeps the run's", 1, MAX_GRID)
-    crop: list[int] | None = key(None, "in play, the board's [top, left, height, width]", 0, 10**5)
+    crop: list[int] | None = key(
+        None, "in play, the board within the picture", 0, 10**5, parts=_CROP
+    )
     test_levels: int | None = key(None, "levels to play; null keeps the run's", 1, MAX_LEVELS)
 
 

@@ -16,6 +16,7 @@ from wayfox.experiments.runs import checkpoints
 from wayfox.experiments.runs import folder as run_folder
 from wayfox.experiments.runs.results import Finished
 from wayfox.experiments.tasks import evaluation_config, evaluation_task
+from wayfox.experiments.videos import video_path, write_video
 
 
 def evaluate(config: EvaluationConfig) -> Finished | None:
@@ -38,7 +39,8 @@ def evaluate(config: EvaluationConfig) -> Finished | None:
     asked = evaluation_config(with_typed_evaluation(config, asked.env.id), saved.config)
     recipe = recipe_of(asked)
     recipe.check(asked)
-    task = evaluation_task(asked, config, saved.config, recipe.on_grid)
+    task = evaluation_task(asked, config, saved.config, recipe)
+    video = config.video and video_path(config.video, task)
 
     with quiet_lightning():
         trainer = build_trainer(config.trainer, [])
@@ -52,5 +54,9 @@ def evaluate(config: EvaluationConfig) -> Finished | None:
         return None
 
     further = {"run": config.run, "levels_file": config.levels, **recipe.evaluation_results(module)}
-    with run_folder.claim(config.out, "evaluation") as folder:
+    further |= recipe.assessment(task, module)
+    if video:
+        write_video(video, task, module.played("test"))
+        further["video"] = str(video)
+    with run_folder.claim(config.out, "evaluation") as folder, task.shown_in(folder):
         return finish(folder, recipe, task, module, data, saved, further, started, saved.config)

@@ -20,6 +20,7 @@ from wayfox.networks.planning import PlanningPolicy
 from wayfox.networks.policies import Policy, finds_endpoints, first_action, full_precision
 from wayfox.networks.routes import route_in_pixels
 from wayfox.networks.routing import distance_to
+from wayfox.rollouts.views import NO_GOAL
 from wayfox.solvers.arguments import as_tensor, integers
 from wayfox.solvers.problem import check_inside
 
@@ -243,8 +244,14 @@ class LoadedAgent:
     def __init__(self, module: ActorCritic) -> None:
         self.module, self.rng = module, np.random.default_rng(0)
 
-    def __call__(self, observation: Any) -> Any:
-        """An integer for a `Discrete` action space, and an array in the space for any other."""
+    def __call__(self, observation: Any, goal: None = None) -> Any:
+        """An integer for a `Discrete` action space, and an array in the space for any other.
+
+        It takes no goal, unless its environment's observations hold one.
+        """
+        refuse_goal(goal)
+        if isinstance(observation, Mapping) and not self.module.layout.has("goal"):
+            refuse_goal(observation.get("goal"))
         drawn = self.module.sample(self.module.layout.pack(observation), self.rng)
         action = self.module.for_environment(drawn)[0]
         return int(action) if isinstance(self.module.space, Discrete) else action
@@ -252,6 +259,12 @@ class LoadedAgent:
     def export(self, path: str | Path, like: Any = None) -> None:
         """Refuse: only NAP and the baseline can be exported."""
         raise ValueError("a policy of ppo or sprl cannot be exported; only nap and baseline can")
+
+
+def refuse_goal(goal: Any) -> None:
+    """For a policy that has learned from rewards: raise a `ValueError` if it is given a goal."""
+    if goal is not None:
+        raise ValueError(NO_GOAL)
 
 
 def as_mask(given: ArrayLike, name: str, shapes: list[list[int]]) -> Tensor:

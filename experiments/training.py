@@ -60,14 +60,14 @@ def train(config: Config) -> Finished | None:
             if last and is_over(config, last) and (done := read_results(folder)):
                 path = config.data.path or config.data.tracks
                 if path and Path(path).exists():  # It may have changed.
-                    _data(recipe, task_of(config, recipe.on_grid))
+                    _data(recipe, task_of(config, recipe))
                 return Finished(folder, done) if is_first else None
         return _fit(recipe, config, held, last)
 
 
 def _fit(recipe: Recipe, given: Config, held: ExitStack, last: Saved | None) -> Finished | None:
     started = time.perf_counter() - (last.seconds if last else 0)
-    task, users = task_of(given, recipe.on_grid), users_callbacks(given)
+    task, users = task_of(given, recipe), users_callbacks(given)
     first = checkpoints.of_run(given.init, key="init") if given.init and not last else None
     data = _data(recipe, task)
     config = task.config  # With what the task has read from the data.
@@ -84,7 +84,7 @@ def _fit(recipe: Recipe, given: Config, held: ExitStack, last: Saved | None) -> 
     if config.resume is None:
         warn_of_lost_keys(recipe, task, given)
     held.callback(module.teardown, "fit")  # Lightning skips that after an error or a signal.
-    run = Run(config, task.record, held, last, started)
+    run = Run(task, held, last, started)
     saving = Saving(run, recipe.ranked)
     final = LambdaCallback(on_train_end=saving.save_final)
     callbacks = [run, final, *users, saving, SeedEachBatch(config.seed)]

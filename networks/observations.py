@@ -57,6 +57,10 @@ class Layout:
                 column[row] = value
         return states
 
+    def has(self, key: str) -> bool:
+        """Whether the space is a dict with this entry."""
+        return any(path[:1] == (key,) for path in self._paths)
+
     def arrays(self, observations: Any) -> list[Any]:
         """The arrays of one observation or of a batch, in the order of `parts`."""
         return [reduce(getitem, path, observations) for path in self._paths]

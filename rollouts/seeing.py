@@ -92,7 +92,8 @@ class Repeated:
 
     def __call__(self, **further: Any) -> Env:
         """A new environment."""
-        return _Repeating(self.make_env(**further), self.frames)
+        env = self.make_env(**further)
+        return _Repeating(env, self.frames) if self.frames > 1 else env
 
 
 class _Repeating(gym.Wrapper[Any, Any, Any, Any]):

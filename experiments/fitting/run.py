@@ -10,22 +10,21 @@ from typing import Any
 from pytorch_lightning import Callback, LightningModule, Trainer
 from pytorch_lightning.callbacks import ModelCheckpoint
 
-from wayfox.conf import Config
 from wayfox.conf.storing import to_plain, to_yaml
 from wayfox.experiments import components
 from wayfox.experiments.fitting.services import open_logger
 from wayfox.experiments.runs import folder as run_folder
 from wayfox.experiments.runs.checkpoints import Saved
 from wayfox.experiments.runs.metrics_log import BoardLog, MetricsLog
-from wayfox.experiments.runs.splits import Record, write_record
+from wayfox.experiments.runs.splits import write_record
+from wayfox.experiments.tasks import Task
 
 
 class Run(Callback):
     """Claims the folder, and logs to `metrics.csv`, to TensorBoard and to `logger.target`.
 
     Args:
-        config: the run's.
-        record: the task's episodes, which are stored in the folder.
+        task: its config and its record of episodes are stored in the folder.
         held: keeps the folder's lock and the logs open until the run is over.
         last: the checkpoint that the run resumes from.
         started: when the run would have begun had it never stopped, by `time.perf_counter`.
@@ -37,11 +36,9 @@ class Run(Callback):
     folder: Path
     state_key = "Logs"  # Its entry in checkpoints.
 
-    def __init__(
-        self, config: Config, record: Record, held: ExitStack, last: Saved | None, started: float
-    ) -> None:
-        self.config, self.last = config, last
-        self._record, self._held, self._started = record, held, started
+    def __init__(self, task: Task, held: ExitStack, last: Saved | None, started: float) -> None:
+        self.config, self.last = (config := task.config), last
+        self._task, self._held, self._started = task, held, started
         target, kwargs = config.logger.target, config.logger.kwargs
         stored = last.content.get("callbacks", {}).get(self.state_key, {}) if last else {}
         self._run_id = stored.get(target)
@@ -69,7 +66,8 @@ class Run(Callback):
         if trainer.is_global_zero:
             if config.resume is None:
                 folder = self._held.enter_context(run_folder.claim(config.out, config.experiment))
-            write_record(folder, self._record)
+            write_record(folder, self._task.record)
+            self._held.enter_context(self._task.shown_in(folder))
             run_folder.write_text(folder / run_folder.CONFIG, to_yaml(config))
         self.folder = Path(trainer.strategy.broadcast(str(folder)))
         for each in trainer.checkpoint_callbacks:

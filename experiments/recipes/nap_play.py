@@ -7,7 +7,7 @@ from wayfox.conf import Config, ConfigError, Problem
 from wayfox.datamodules import RolloutData
 from wayfox.datamodules.task import TaskData
 from wayfox.experiments.play_policy import LoadedPlayer
-from wayfox.experiments.recipes.recipe import Recipe
+from wayfox.experiments.recipes.playing import PlayRecipe
 from wayfox.experiments.reports.page import Section
 from wayfox.experiments.reports.play import play_sections
 from wayfox.experiments.runs.checkpoints import Saved
@@ -20,13 +20,12 @@ from wayfox.networks import PlayNetwork, PlayPolicy
 _REFUSED = ("max_epochs", "check_val_every_n_epoch", "accumulate_grad_batches", "gradient_clip_val")
 
 
-class NapPlay(Recipe):
+class NapPlay(PlayRecipe):
     """Trains a `PlayPolicy`. The latest checkpoint has learned from the most, so it is the best."""
 
     networks = {"play": "wayfox.networks:PlayNetwork"}  # noqa: RUF012
     ranked = ()
-    reads = ("play.", "data.path", "data.grid", "data.cell_pixels", "data.moves")
-    on_grid = True
+    reads = (*PlayRecipe.reads, "play.", "data.path", "data.cell_pixels", "data.moves")
 
     def check(self, config: Config) -> None:
         """Refuse what has no meaning in rounds of play."""

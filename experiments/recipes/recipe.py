@@ -28,6 +28,8 @@ class Recipe:
         reads: the beginnings of the keys that it uses, besides those that every method uses.
         has_schedule: whether the learning rate's schedule is as long as the run by default.
         on_grid: whether its policy acts on a grid, so that `task.config` must hold the `problem`.
+        learns_from_play: whether it plays rounds, until `play.steps` end the run.
+        needs_tiles: whether it can play only a board of tiles that repeat exactly.
     """
 
     networks: ClassVar[Mapping[str, str]] = {}
@@ -42,6 +44,8 @@ class Recipe:
     reads: ClassVar[tuple[str, ...]] = ()
     has_schedule: ClassVar[bool] = True
     on_grid: ClassVar[bool] = False
+    learns_from_play: ClassVar[bool] = False
+    needs_tiles: ClassVar[bool] = False
 
     def check(self, config: Config) -> None:
         """Raise a `ConfigError` for keys that the method cannot use. It runs before any work."""
@@ -75,6 +79,10 @@ class Recipe:
 
     def evaluation_results(self, module: Method) -> dict[str, Any]:
         """The same for `evaluate.py`, where the module has not been trained."""
+        return {}
+
+    def assessment(self, task: Task, module: Method) -> dict[str, Any]:
+        """What `evaluate.py` adds to the results from the episodes that the module has played."""
         return {}
 
     def controls(self, task: Task) -> dict[str, Control]:

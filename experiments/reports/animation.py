@@ -35,6 +35,14 @@ def scaled(picture: NDArray[Any], grid: Sequence[int], pixels: int) -> Image.Ima
     return Image.fromarray(np.ascontiguousarray(picture)).resize(size, resampling)
 
 
+def at_scene_size(picture: NDArray[np.uint8]) -> Image.Image:
+    """A `[height, width, 3]` picture, shrunk, or enlarged by a whole factor."""
+    factor = max(SCENE_SIDE // max(picture.shape[:2]), 1)
+    scene = Image.fromarray(picture.repeat(factor, axis=0).repeat(factor, axis=1))
+    scene.thumbnail((SCENE_SIDE, SCENE_SIDE))
+    return scene
+
+
 def heat(shades: NDArray[Any], pixels: int) -> Image.Image:
     """`[H, W]` cells, from dark for a shade of 0 to bright for 1 or more."""
     colours = _HEAT[np.rint(shades.clip(0, 1) * (_SHADES - 1)).astype(int)]

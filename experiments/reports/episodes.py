@@ -1,6 +1,6 @@
 """The test episodes and demonstrations that a report animates, the worst first."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -20,8 +20,9 @@ from wayfox.experiments.tasks import Task
 from wayfox.lightning_modules.imitation import SHOWN_EPISODES, SHOWN_STEPS
 from wayfox.lightning_modules.measures import named, shortest
 from wayfox.lightning_modules.method import Method
-from wayfox.networks.frames import at_size
-from wayfox.rollouts.episodes import play
+from wayfox.networks.frames import as_colour, at_size
+from wayfox.rollouts.making import rendered
+from wayfox.rollouts.views import View, views_in
 
 Item = TypeVar("Item")
 
@@ -38,8 +39,8 @@ def imitation_animations(task: Task, module: Any, data: TaskData) -> list[Animat
     def gif_of(number: int) -> bytes:
         ending = replace(endings[number], outcome=played[number].outcome)
         first, scene = played[number].steps - ending.steps, cast(Any, task.environment).scene
-        scenes = scene and partial(scene, ending, first=first)
-        return draw(at_size(ending, module.picture), scene=scenes, first=first)
+        drawn = scene and partial(scene, ending, first=first)
+        return draw(at_size(ending, module.picture), scene=drawn, first=first)
 
     animations = worst_animations(task, played, gif_of)
     shown, shares = items_of(data, Episode), [fmean(each) for each in named(found, "first_move")]
@@ -89,24 +90,38 @@ def worst_animations(
     return found
 
 
+def scenes(task: Task, episode: Episode, every: int = 1) -> Iterator[tuple[str, Image.Image]]:
+    """The caption and the picture of `every` so many steps, and of the end.
+
+    Rendering each test episode would take too long, so this one takes its actions again. A game
+    that renders nothing is shown by its observations.
+
+    Raises:
+        ValueError: if those are no pictures either.
+    """
+    start = cast(Start, episode.start)
+    make_env = start.make_env or task.make_env
+    with make_env() as env:
+        renders = "rgb_array" in env.metadata.get("render_modes", ())
+    with make_env(render_mode="rgb_array") if renders else make_env() as env:
+        view = None if renders else _view_in(env.observation_space)
+        seen = env.reset(seed=start.seed, options=start.options and dict(start.options))[0]
+        for step, action in enumerate([*np.asarray(episode.actions), None]):
+            if action is None or step % every == 0:
+                picture = as_colour(view.whole(seen) if view else rendered(env))
+                ending = f", {episode.outcome}" * (action is None)
+                yield f"step {step}{ending}", animation.at_scene_size(picture)
+            if action is not None:
+                seen = env.step(action)[0]
+
+
+def _view_in(space: Any) -> View:
+    try:
+        return min(views_in(space), key=lambda view: view.shape[0] != view.shape[1])
+    except ValueError as error:
+        raise ValueError(f"the game renders no rgb_array, and {error}") from None
+
+
 def _rendered(task: Task, episode: Episode) -> bytes:
-    """Rendering each test episode would take too long, so these few take their actions again."""
-    start, actions = cast(Start, episode.start), enumerate(np.asarray(episode.actions))
-    sheets: list[Image.Image] = []
-    every = episode.steps // SHOWN_STEPS + 1
-
-    def add(caption: str) -> None:
-        scene = Image.fromarray(np.array(env.render()))
-        scene.thumbnail((animation.SCENE_SIDE,) * 2)
-        sheets.append(animation.sheet(caption, scene))
-
-    def repeat(_: Any) -> list[Any]:
-        step, action = next(actions, (0, None))
-        if action is not None and step % every == 0:
-            add(f"step {step}")
-        return [action]
-
-    with (start.make_env or task.make_env)(render_mode="rgb_array") as env:
-        play(repeat, [env], [start])
-        add(f"step {episode.steps}: {episode.outcome}")
-    return animation.gif(sheets, animation.STEP_MS // 3)
+    shown = scenes(task, episode, every=episode.steps // SHOWN_STEPS + 1)
+    return animation.gif([animation.sheet(*each) for each in shown], animation.STEP_MS // 3)

@@ -31,12 +31,16 @@ class Animation:
 
 @dataclass(frozen=True)
 class Section:
-    """A heading, a note in plain text, a PNG and animations. All but the heading are optional."""
+    """A heading, a note in plain text, a PNG and animations. All but the heading are optional.
+
+    One that `leads` stands above the learning curves.
+    """
 
     title: str
     note: str = ""
     png: bytes | None = None
     animations: Sequence[Animation] = ()
+    leads: bool = False
 
 
 def write_report(
@@ -64,6 +68,10 @@ def write_report(
         note = "" if curves else "The run folder has no logged metrics."
     except ConfigError as error:
         curves, note = None, str(error)
+    sections = [Section("Learning curves", note, curves), *sections]
+    if "board" in measured:
+        png = (folder / run_folder.GRID).read_bytes()
+        sections.append(Section("The board", measured["board"]["note"], png))
     name, test = results.headline(measured), measured["test"]
     headline = metric(name).headline or "scores {value:.3f} on {name}"
 
@@ -76,10 +84,12 @@ def write_report(
         table=results.table(measured),
         meanings={each: metric(each).meaning for each in test if metric(each).better},
         verdict=results.verdict(measured),
+        is_good=results.beats_random(measured) and "warnings" not in measured,
+        advice=measured.get("advice", []),
         notes=results.notes(measured),
         sizes=sorted(level_sizes(data.test)),
         task=config,
         config_text=to_yaml(trained or config),
-        sections=[Section("Learning curves", note, curves), *sections],
+        sections=sorted(sections, key=lambda each: not each.leads),
     )
     run_folder.write_text(folder / run_folder.REPORT, html)

@@ -17,6 +17,7 @@ from wayfox.conf import ConfigError
 CONFIG, METRICS, RESULTS = "config.yaml", "metrics.csv", "results.json"
 EPISODES, REPORT, CHECKPOINTS = "episodes.jsonl", "report.html", "checkpoints"
 SPLITS, MORE_CHECKPOINTS = "splits.json", "more-checkpoints"
+GRID = "grid.png"
 
 DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES, errno.EPERM)
 

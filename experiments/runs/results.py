@@ -71,12 +71,22 @@ def headline(results: Mapping[str, Any]) -> str:
 
 
 def verdict(results: Mapping[str, Any]) -> list[str]:
-    """What the summary and the report say first: warnings, and each control that does better."""
+    """Said first: warnings, the return beside random play's, and each control that does better."""
     names, said = [headline(results)], list(results.get("warnings", []))
+    controls = dict(results.get("controls", {}))
+    if "reward_error" in results:
+        random = controls.pop("random")
+        same = random.get("policy", results["test"])
+        said += ["Random play does as well as the policy."] * (not beats_random(results))
+        returns = (
+            f"The policy's mean return is {_number(same['reward'])}, and that of random play is"
+            f" {_number(random['reward'])}, on the same {same['levels']:,} test episodes."
+        )
+        said = [" ".join([*said, returns])]
     if names == ["route_error"] and "first_move" in results["test"]:  # Both where and when count.
         names.append("first_move")
-    for name, (control, figures) in product(names, results.get("controls", {}).items()):
-        ours, better = results["test"][name], metric(name).better
+    for name, (control, figures) in product(names, controls.items()):
+        ours, better = figures.get("policy", results["test"])[name], metric(name).better
         if None not in (ours, figures[name]) and better * figures[name] > better * ours:
             said.append(
                 f'The control "{control}" does better than the policy: its {name} is'
@@ -85,14 +95,26 @@ def verdict(results: Mapping[str, Any]) -> list[str]:
     return said
 
 
+def beats_random(results: Mapping[str, Any]) -> bool:
+    """Whether the return leads random play's by more than two of its own standard errors."""
+    if "reward_error" not in results:
+        return False
+    test, random = results["test"], results["controls"]["random"]
+    same = random.get("policy", test)
+    error = results["reward_error"] * (test["levels"] / same["levels"]) ** 0.5
+    return bool(same["reward"] - random["reward"] > 2 * error + 1e-9 * abs(random["reward"]))
+
+
 def table(results: Mapping[str, Any]) -> list[list[str]]:
     """A row of names, then a row for each split, and one for each control on the test."""
     names = sorted(results["test"], key=lambda name: name != "levels")
     if results["test"].get("demonstrations") == results["test"].get("levels", 0):
         names.remove("demonstrations")
-    rows = {split: results[split] for split in SPLITS if split in results}
-    rows |= {f"control: {name}": each for name, each in results.get("controls", {}).items()}
-    return [["", *names], *([r, *(_text(n, row.get(n)) for n in names)] for r, row in rows.items())]
+    rows = [(split, results[split]) for split in SPLITS if split in results]
+    for name, each in results.get("controls", {}).items():
+        rows.append((f"control: {name}", each))
+        rows += [("policy, same episodes", each["policy"])] if "policy" in each else []
+    return [["", *names], *([r, *(_text(n, row.get(n)) for n in names)] for r, row in rows)]
 
 
 def notes(results: Mapping[str, Any]) -> list[str]:
@@ -112,7 +134,7 @@ def notes(results: Mapping[str, Any]) -> list[str]:
 def summary(finished: Finished) -> str:
     """How the model did, and where the files are."""
     results, folder, rows = finished.results, finished.folder, table(finished.results)
-    widths = [max(9, len(name) + 2) for name in rows[0][1:]]
+    widths = [max(7, *map(len, column)) + 2 for column in zip(*rows, strict=True)][1:]
     first = max(len(row[0]) for row in rows)
     lines = [
         *verdict(results),
@@ -122,10 +144,17 @@ def summary(finished: Finished) -> str:
         *(row[0].ljust(first) + "".join(map(str.rjust, row[1:], widths)) for row in rows),
         "",
         *notes(results),
+        *results.get("advice", []),
+        *([results["board"]["note"]] if "board" in results else []),
+        *([f"The video is {results['video']}"] if "video" in results else []),
         f"Files are in {folder}",
         f"Open {folder / run_folder.REPORT} to see what it does",
     ]
     return "\n".join(lines)
+
+
+def _number(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
 
 
 def _text(name: str, value: float | None) -> str:

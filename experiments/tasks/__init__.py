@@ -10,15 +10,18 @@ from wayfox.experiments.tasks.environment import Environment
 from wayfox.experiments.tasks.jewel_hunt import JewelHunt, plays_jewel_hunt
 from wayfox.experiments.tasks.play import PlayTask
 from wayfox.experiments.tasks.seen import Evaluated
-from wayfox.experiments.tasks.task import Demonstrations, Task
+from wayfox.experiments.tasks.task import Demonstrations, Needs, Task
 from wayfox.experiments.tasks.tracks import TracksTask
 
 __all__ = ["Demonstrations", "Task"]
 
 
-def task_of(config: Config, on_grid: bool = False) -> Task:
-    """The task that the `env.*` and `data.*` keys name. Nothing is read or made yet."""
-    return _kind(config)(config, _environment(config), on_grid)
+def task_of(config: Config, needs: Needs | None = None) -> Task:
+    """The task that the `env.*` and `data.*` keys name. Nothing is read or made yet.
+
+    `needs` is the method's recipe.
+    """
+    return _kind(config, needs)(config, _environment(config), needs)
 
 
 def evaluation_config(given: EvaluationConfig, run: Config) -> Config:
@@ -41,6 +44,9 @@ def evaluation_config(given: EvaluationConfig, run: Config) -> Config:
     if files["tracks"] or is_elsewhere:
         tracks, video, picture = (each and str(Path(each).expanduser()) for each in files.values())
         data = replace(data, tracks=tracks, video=video, picture=picture)
+    data = replace(
+        data, columns=given.data.columns or data.columns, crop=given.data.crop or data.crop
+    )
     if is_elsewhere:
         name = given.env.id or (None if given.data.path else JEWEL_HUNT)
         env = env if name == env.id else replace(env, id=name, kwargs={}, success=None)
@@ -63,14 +69,14 @@ def evaluation_config(given: EvaluationConfig, run: Config) -> Config:
     return replace(run, env=env, data=data, problem=None)
 
 
-def evaluation_task(config: Config, given: EvaluationConfig, run: Config, on_grid: bool) -> Task:
+def evaluation_task(config: Config, given: EvaluationConfig, run: Config, needs: Needs) -> Task:
     """The task for an `evaluation_config`, which scores nothing that the `run` has seen."""
     evaluated = Evaluated(str(given.run), run, given.levels)
-    return _kind(config)(config, _environment(config, evaluated), on_grid, evaluated)
+    return _kind(config, needs)(config, _environment(config, evaluated), needs, evaluated)
 
 
-def _kind(config: Config) -> type[Task]:
-    if "nap_play" in (config.method, config.experiment):
+def _kind(config: Config, needs: Needs | None) -> type[Task]:
+    if needs and needs.learns_from_play:
         return PlayTask
     return TracksTask if config.data.tracks else Task
 

@@ -11,18 +11,20 @@ import numpy as np
 
 from wayfox.conf import Config, ConfigError, Problem
 from wayfox.datamodules.episodes import Layout, as_arrays, naming
+from wayfox.envs import pools
 from wayfox.envs.episode import Episode, Splits, Start
 from wayfox.envs.errors import EnvError
 from wayfox.experiments.components import search_working_folder
 from wayfox.networks.frames import as_frames, at_size, is_alike
 from wayfox.networks.observations import some_member
 from wayfox.reachability.streaming import Distance
+from wayfox.rollouts.boards import Board
 from wayfox.rollouts.episodes import TRAINING_SEEDS, demonstrate
 from wayfox.rollouts.making import Checked, Env, EnvMaker, Rendered, WinsOn
 from wayfox.rollouts.seeing import Repeated
 from wayfox.solvers.moves import Moves, checked_moves, offsets_of
 
-_DOCUMENTED_WINS = {"MountainCar-v0": "terminated", "Acrobot-v1": "terminated"}
+_DOCUMENTED_WINS = dict.fromkeys(("MountainCar-v0", "Acrobot-v1", "CliffWalking-v1"), "terminated")
 """Gymnasium's tasks that terminate only at their goal, and do not say so in `info`."""
 
 
@@ -41,8 +43,10 @@ class Environment:
     """The environment `env.id`, played from fixed seeds.
 
     Attributes:
-        make_env: makes one.
+        game: makes one as its author wrote it.
+        make_env: makes one as the policy plays it.
         training_env: the same, but it never plays a level of validation or test.
+        blind_env: the same as `make_env`, for a player that does not look at the observations.
         ignored_keys: those of `env` that have no effect on it.
         scene: draws a step of an episode for people, if it can do better than the observation.
     """
@@ -53,16 +57,22 @@ class Environment:
     def __init__(self, config: Config) -> None:
         if ":" in str(config.env.id):
             search_working_folder()
-        maker = EnvMaker(str(config.env.id), **config.env.kwargs)
-        ending = config.env.success or _DOCUMENTED_WINS.get(maker.id)
-        seen: Callable[..., Env] = Rendered(maker) if config.env.pixels else maker
-        repeat = config.env.repeat or 1
-        seen = Repeated(seen, repeat) if repeat > 1 else seen
-        self.make_env: Callable[..., Env] = (
-            WinsOn(seen, ending, config.env.no_reward) if ending else seen
-        )
-        self.config, self.name, self.training_env = config, f"env.id={maker.id}", self.make_env
+        self.game = EnvMaker(str(config.env.id), **config.env.kwargs)
+        self.config, self.name = config, f"env.id={self.game.id}"
         self._recorded: list[Episode] = []
+        held = Repeated(self.game, repeat) if (repeat := config.env.repeat or 1) > 1 else self.game
+        self.make_env = self._judged(Rendered(held) if config.env.pixels else held)
+        self.training_env = self.blind_env = self.make_env
+
+    def show(self, board: Board) -> None:
+        """From now on, make environments that show this board of the `game`."""
+        self.training_env = self.make_env = self._judged(board.make_env)
+        self.blind_env = self._judged(Repeated(self.game, board.repeat))
+
+    def _judged(self, make_env: Callable[..., Env]) -> Callable[..., Env]:
+        env = self.config.env
+        ending = env.success or _DOCUMENTED_WINS.get(self.game.id.removeprefix(pools.PREFIX))
+        return WinsOn(make_env, ending, env.no_reward) if ending else make_env
 
     @cached_property
     def probed(self) -> Probed:

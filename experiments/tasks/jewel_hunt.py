@@ -17,6 +17,7 @@ from wayfox.envs.jewel_hunt.drawing import draw
 from wayfox.experiments.runs.splits import Record
 from wayfox.experiments.tasks.environment import Environment, Probed
 from wayfox.rollouts import EnvMaker
+from wayfox.rollouts.boards import Board
 
 _SCENE_PIXELS = 40
 
@@ -56,7 +57,7 @@ class JewelHunt(Environment):
         file: a levels file, which takes the place of the test levels.
     """
 
-    ignored_keys = ("env.no_reward", "env.success", "env.pixels", "env.repeat")
+    ignored_keys = ("env.no_reward", "env.success", "env.pixels", "env.repeat", "data.crop")
     scene = staticmethod(_scene)
 
     def __init__(self, config: Config, run: Config | None = None, file: str | None = None) -> None:
@@ -73,11 +74,14 @@ class JewelHunt(Environment):
             )
         self._size = size = {"height": env.height, "width": env.width}
         plain = replace(env, id=JEWEL_HUNT, kwargs=size, success=None, pixels=False, repeat=1)
-        super().__init__(replace(config, env=plain))
+        super().__init__(replace(config, env=plain, data=replace(data, crop=None)))
         self.training_env = EnvMaker(
             JEWEL_HUNT, **size, held_out=(data.val_levels, data.test_levels)
         )
         self._sets = Splits([], [], envs.read_levels(Path(file).expanduser()) if file else [])
+
+    def show(self, board: Board) -> None:
+        """Its observation is its board already."""
 
     @cached_property
     def probed(self) -> Probed:

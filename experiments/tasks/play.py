@@ -1,84 +1,184 @@
 """The task of learning from play: any environment with pictures, and any recorded episodes."""
 
-from dataclasses import dataclass, replace
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
+from operator import attrgetter
 from pathlib import Path
-from typing import cast
+from typing import Any, NoReturn, cast
 
 import gymnasium as gym
 import numpy as np
+from pytorch_lightning.utilities import rank_zero_only
 
 from wayfox.conf import Config, ConfigError, Problem
 from wayfox.datamodules import folders
 from wayfox.datamodules.copies import source_of
 from wayfox.datamodules.episode_files import read_episode
-from wayfox.datamodules.episodes import Arrays, Layout, naming
+from wayfox.datamodules.episodes import Arrays, Layout, checked_pictures, naming
 from wayfox.envs.episode import Episode
+from wayfox.envs.errors import EnvError
+from wayfox.experiments.reports.board import description, grid_png, why_no_agent
 from wayfox.experiments.runs import checkpoints
+from wayfox.experiments.runs import folder as run_folder
 from wayfox.experiments.tasks.environment import Environment
 from wayfox.experiments.tasks.task import Task
 from wayfox.networks.frames import is_alike
-from wayfox.networks.observations import some_member
 from wayfox.networks.play_policy import GIVEN
-from wayfox.rollouts.seeing import planes_of
+from wayfox.rollouts.boards import Board, NoAgent, board_like, find_board
+from wayfox.rollouts.making import Env
+from wayfox.rollouts.views import View, has_frames
 from wayfox.solvers.moves import checked_moves, offsets_of
 
 
 class PlayTask(Task):
     """It takes no expert, and asks nothing of the actions but that they are discrete."""
 
+    environment: Environment
+
     @cached_property
     def config(self) -> Config:
-        """The run's, with the `problem`. A cell has no more pixels than the picture gives it."""
-        given, problem = self._given, self.problem
-        size = cast(tuple[int, int], problem.picture)
-        own = max(-(-side // cells) for side, cells in zip(size, problem.grid, strict=True))
+        """The run's, with all that was found. A cell has no more pixels than the picture has."""
+        given, problem, board = self._given, self.problem, self.board
+        if given.resume and self._earlier:
+            return replace(given, problem=problem)
+        own = max(-(-side // n) for side, n in zip(board.view.size, board.grid, strict=True))
         pixels = given.data.cell_pixels
         if not (given.resume or self._evaluated):
-            earlier = given.init and checkpoints.of_run(given.init, key="init").config
-            pixels = earlier.data.cell_pixels if earlier else min(pixels, own)
-        grid = list(problem.grid) if given.data.path else given.data.grid
-        data = replace(given.data, grid=grid, cell_pixels=pixels)
-        return replace(given, data=data, problem=problem)
+            pixels = self._initial.data.cell_pixels if self._initial else min(pixels, own)
+        grid, crop = list(board.grid), list(board.view.window)
+        data = replace(given.data, grid=grid, crop=crop, cell_pixels=pixels)
+        env = replace(given.env, repeat=board.repeat, pixels=board.view.rendered_with is not None)
+        return replace(given, env=env, data=data, problem=problem)
 
     @cached_property
     def problem(self) -> Problem:
-        """The environment's, unless it cannot be played from pictures on a grid."""
-        name, probed = cast(Environment, self.environment).name, self.probed
-        space, actions = probed.observation_space, probed.action_space
+        """The board's."""
+        view, actions = self.board.view, cast(Any, self.probed.action_space).n
+        return Problem(self.board.grid, view.shape[2], 8, view.size, int(actions), asdict(view))
+
+    @cached_property
+    def board(self) -> Board:
+        """Found from random steps, unless the weights have been trained on one."""
+        name, space = self.environment.name, self.probed.observation_space
+        actions = self.probed.action_space
         if not isinstance(actions, gym.spaces.Discrete) or actions.n < 2 or actions.start:
-            raise ConfigError(f"{name}: nap_play needs Discrete actions from 0 on, got {actions}")
-        parts = dict(space) if isinstance(space, gym.spaces.Dict) else {}
-        cells = getattr(parts.get("position"), "nvec", None)
-        grid = self._given.data.grid or probed.grid or (None if cells is None else cells.tolist())
-        try:
-            channels, *size = planes_of(some_member(space), grid)[1].shape
-            if any(parts[each].shape != (2,) for each in GIVEN if each in parts):
-                raise ValueError("position and goal must be [row, column]")
-        except ValueError as error:
             raise ConfigError(
-                f"{name}: {error}; it is {space}. env.pixels=true takes what it renders instead"
-            ) from None
-        if not grid:
-            raise ConfigError(f"{name}: give data.grid=[rows,columns], the grid over its pictures")
-        rows, columns = map(int, grid)
-        if rows > size[0] or columns > size[1]:
-            raise ConfigError(
-                f"{name}: a grid of {rows}x{columns} is finer than its {size[0]}x{size[1]} pictures"
+                f"{name}: {self._given.method} needs Discrete actions from 0 on, got {actions};"
+                " experiment=ppo and experiment=sprl take others"
             )
-        if not (cells is None or self._given.play.pictures_only or [*cells] == [rows, columns]):
+        parts = dict(cast(Any, space)) if has_frames(space) else {}
+        try:
+            if any(parts[each].shape != (2,) for each in GIVEN if each in parts):
+                raise ValueError(f"position and goal must be [row, column]; it is {space}")
+            board = self._like(self._earlier) if self._earlier else self._found()
+        except ValueError as error:
+            raise ConfigError(f"{name}: {error}") from None
+        cells = getattr(parts.get("position"), "nvec", board.grid)
+        is_told = board.view.rendered_with is None and not self._given.play.pictures_only
+        if is_told and tuple(cells) != board.grid:
             raise ConfigError(
                 f"{name}: its positions lie on a {cells[0]}x{cells[1]} grid; drop data.grid,"
                 " or set play.pictures_only=true"
             )
-        return Problem((rows, columns), channels, 8, (size[0], size[1]), int(actions.n))
+        if board.camera_moves:
+            self._refuse(
+                board,
+                "its camera moves with the actions, so there is no agent that the actions move"
+                " across a board. Like nap_play, rules needs a camera that stands still;"
+                " experiment=ppo and experiment=sprl do not",
+            )
+        if self._needs and self._needs.needs_tiles and not board.is_tiled:
+            same = "the run's tiles" if self._earlier else "tiles that repeat exactly"
+            self._refuse(board, f"its board is not made of {same}; experiment=nap_play needs none")
+        self.environment.show(board)
+        return board
+
+    @property
+    def make_env(self) -> Callable[..., Env]:
+        """Makes an environment that shows the board."""
+        return self.board and super().make_env
+
+    def training_env(self) -> Callable[..., Env]:
+        """The same, but it never plays a level of validation or test."""
+        return self.board and super().training_env()
+
+    @property
+    def findings(self) -> dict[str, Any]:
+        """The board."""
+        board = self.board
+        found = {"grid": board.grid, "crop": board.view.window, "repeat": board.repeat}
+        found |= {"rendered": board.view.rendered_with is not None, "tiles": board.is_tiled}
+        return {"board": found | {"note": description(board)}}
+
+    @contextmanager
+    def shown_in(self, folder: Path) -> Iterator[None]:
+        """Print the board and draw it, and give the cause if no agent is found on it."""
+        path = self._drawn(self.board, folder)
+        print(f"{description(self.board)} See {path}", file=sys.stderr)
+        try:
+            yield
+        except NoAgent as error:
+            raise EnvError(f"{error}. {why_no_agent(self.board)}. {path} shows the grid") from None
+
+    @cached_property
+    def _initial(self) -> Config | None:
+        given = self._given
+        return checkpoints.of_run(given.init, key="init").config if given.init else None
+
+    @cached_property
+    def _earlier(self) -> Config | None:
+        """The config of the run whose way of seeing this game must be kept, if there is one."""
+        if self._evaluated:
+            return self._evaluated.config
+        last = checkpoints.checkpoint_path(Path(self._given.resume or "").expanduser(), "last")
+        if self._given.resume and last.exists():
+            return checkpoints.read(last).config
+        first = self._initial
+        has_played = first and first.problem and first.problem.actions
+        return first if first and has_played and first.env.id == self._given.env.id else None
+
+    def _found(self) -> Board:
+        env, data = self.environment.config.env, self.environment.config.data
+        given = (data.grid, data.crop, env.repeat, env.pixels, data.channels_first)
+        return find_board(self.environment.game, *given)
+
+    def _like(self, run: Config) -> Board:
+        """The `run`'s board, or the larger one of another game, with the keys that were changed."""
+        problem, config = cast(Problem, run.problem), self.environment.config
+        shape = (*cast(tuple[int, int], problem.picture), problem.channels)
+        whole = {"shape": shape, "rendered_with": {} if run.env.pixels else None, "has_goal": True}
+        view = View(**problem.view or whole)  # 0.2.0 stored none, and took the whole picture.
+        grid = None if config.data.grid == run.data.grid else config.data.grid
+        crop = None if config.data.crop == run.data.crop else config.data.crop
+        repeat = config.env.repeat or run.env.repeat or 1
+        game = attrgetter("id", "kwargs", "height", "width")
+        is_kept = not grid and game(self._given.env) == game(run.env)
+        cells = problem.grid if is_kept else grid
+        board = board_like(self.environment.game, view, problem.grid, repeat, cells, crop)
+        return replace(board, origin="run") if is_kept else board
+
+    def _refuse(self, board: Board, cause: str) -> NoReturn:
+        if not self._earlier and rank_zero_only.rank == 0:
+            given = self._given
+            with run_folder.claim(given.out, given.experiment) as folder:
+                cause += f". {self._drawn(board, folder)} shows its picture"
+        raise ConfigError(f"{self.environment.name}: {cause}")
+
+    def _drawn(self, board: Board, folder: Path) -> Path:
+        with run_folder.replacing(folder / run_folder.GRID) as file:
+            file.write(grid_png(board))
+        return folder / run_folder.GRID
 
     @cached_property
     def recordings(self) -> list[Episode]:
         """All episodes in `data.path`. None is held out, since the test is played."""
         config, problem, found = self.config, self.problem, []
         moves, has_expert = config.data.moves or 8, self.probed.has_expert
-        layout = _Recordings(problem.grid, config.data.cell_pixels, moves, "actions", has_expert)
+        reading = (problem.grid, config.data.cell_pixels, moves, "actions")
+        layout = _Recordings(*reading, has_expert, self.board.view)
         files = folders.episode_files(Path(config.data.path)) if config.data.path else {}
         for name, file in files.items():
             episode = read_episode(file, layout)
@@ -109,11 +209,18 @@ class _Recordings(Layout):
 
     Attributes:
         has_expert: whether the environment has `expert_path()`, and so NAP's order of actions.
+        view: a file's pictures are whole, so they are cropped as the environment's are.
     """
 
     has_expert: bool = False
+    view: View | None = None
 
     def episode(self, name: str | Path, arrays: Arrays) -> Episode:
+        if (view := self.view) and (view.bounds or view.size != tuple(view.shape[:2])):
+            checked_pictures(arrays)
+            seen = {"frames": np.stack([view(each) for each in arrays["frames"]])}
+            seen |= {"previous": view(arrays["previous"])} if "previous" in arrays else {}
+            arrays = {**arrays, **seen}
         if "actions" in arrays or "cells" not in arrays:
             return super().episode(name, arrays)
         if not self.has_expert:

@@ -1,10 +1,11 @@
 """What a run needs from the place where its data and episodes come from."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, ClassVar, Protocol, cast
 
 from wayfox.conf import Config, Problem
 from wayfox.datamodules.batching import Chunk, level_chunks
@@ -32,17 +33,24 @@ class Demonstrations:
     footage: Sequence[Episode] = ()
 
 
+class Needs(Protocol):
+    """What a method asks of its task. A `Recipe` says what each means."""
+
+    on_grid: ClassVar[bool]
+    learns_from_play: ClassVar[bool]
+    needs_tiles: ClassVar[bool]
+
+
 class Task:
     """A source of demonstrations, of episodes to play, or of both. It reads each at most once.
 
     Args:
         given: the config, as it was loaded.
         environment: the one to play in, if there is any.
-        on_grid: whether the method needs the `problem`.
+        needs: the method's, if it has any.
         evaluated: the run to evaluate; None in training.
 
     Attributes:
-        make_env: makes one environment, or is None if there is none.
         ignored_keys: those of `env` and `data` that have no effect on this task.
     """
 
@@ -50,12 +58,11 @@ class Task:
         self,
         given: Config,
         environment: Environment | None,
-        on_grid: bool = False,
+        needs: Needs | None = None,
         evaluated: Evaluated | None = None,
     ) -> None:
-        self._given, self._on_grid, self._evaluated = given, on_grid, evaluated
+        self._given, self._needs, self._evaluated = given, needs, evaluated
         self.environment = environment
-        self.make_env = cast(Callable[..., Env], environment and environment.make_env)
         unplayed = ("env.", "data.val_levels", "data.test_levels")
         self.ignored_keys = environment.ignored_keys if environment else unplayed
 
@@ -68,7 +75,7 @@ class Task:
     def config(self) -> Config:
         """The run's. It holds the `problem`, also in those keys of `data` that were left open."""
         given, data = self._given, self._given.data
-        if not (self._on_grid or data.path):
+        if not ((self._needs and self._needs.on_grid) or data.path):
             return given
         problem = self.problem
         is_resized = problem.picture != tuple(data.cell_pixels * side for side in problem.grid)
@@ -132,6 +139,15 @@ class Task:
     def findings(self) -> dict[str, Any]:
         """What `results.json` says of the data."""
         return {}
+
+    def shown_in(self, folder: Path) -> AbstractContextManager[None]:
+        """Held while a run works in `folder`, where the task may write what it has found out."""
+        return nullcontext()
+
+    @property
+    def make_env(self) -> Callable[..., Env]:
+        """Makes one environment; None if there is none."""
+        return cast(Callable[..., Env], self.environment and self.environment.make_env)
 
     @property
     def probed(self) -> Probed:

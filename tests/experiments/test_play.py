@@ -158,10 +158,8 @@ def test_cells_do_not_stand_for_actions_whose_order_is_unknown(refusal):
     ("keys", "message"),
     [
         ("env.id=Pendulum-v1 data.grid=[4,4]", "needs Discrete actions"),
-        ("env.id=CartPole-v1 data.grid=[4,4]", "is no picture"),
         ("env.id=wayfox/Currents-v0 data.grid=[65,64]", "finer than its 64x64 pictures"),
         ("env.id=wayfox/Traffic-v0 data.grid=[4,4]", "positions lie on a 8x8 grid"),
-        ("env.id=MinAtar/Asterix-v1", "give data.grid"),
         ("play.steps=150", "too few for 2 rounds"),
         ("play.steps=0", "nothing to learn from"),
         ("trainer.max_epochs=1", "a step is a round"),
