@@ -139,4 +139,5 @@ def _in_order(name: str, rows: Track, first_frame: int) -> Track:
     repeats = np.flatnonzero(np.diff(rows[:, 0]) == 0)
     for i in repeats[(rows[repeats, 1:3] != rows[repeats + 1, 1:3]).any(axis=1)]:
         raise ValueError(f"the id {name!r} is in two places in frame {rows[i, 0]:.0f}")
-    return np.delete(rows, repeats, axis=0) - np.array([first_frame, 0, 0, 0, 0])
+    rows[:, 0] -= first_frame
+    return np.delete(rows, repeats, axis=0)

@@ -93,7 +93,7 @@ class RoutePolicy(PlanningPolicy):
         return replace(routing, terminal=terminal, move_costs=moving)
 
     def _save_to_state_dict(self, state: dict[str, Any], prefix: str, *further: Any) -> None:
-        super()._save_to_state_dict(state, prefix, *further)  # type: ignore[no-untyped-call]
+        super()._save_to_state_dict(state, prefix, *further)
         state[prefix + "is_straight"] = torch.tensor(self.is_straight)
 
     def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *further: Any) -> None:
