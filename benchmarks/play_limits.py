@@ -1,6 +1,7 @@
 """One small game whose rules can each be changed, to find what learning from play copes with.
 
-Importing this registers `Yard-v0`. `python sweep.py sweep=play_limits` trains on each rule.
+Importing this registers `Yard-v0` and `Paid-v0`. `python sweep.py sweep=play_limits` trains on each
+rule and on each way of paying.
 """
 
 from typing import Any
@@ -10,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 _RULES = ("plain", "large", "thorns", "heading", "chaser", "key", "camera", "unpaid")
+_PAYS = ("plain", "gem", "steps", "dear", "noise", "shaped", "exit", "survive", "pellets", "lives")
 _MOVES = np.array([(0, -1), (1, 0), (0, 0), (0, 1), (-1, 0)])
 _HEADINGS = np.array([(-1, 0), (0, 1), (1, 0), (0, -1)])
 _AGENT, _COIN, _PIT, _OTHER = range(4)
@@ -89,4 +91,56 @@ class Yard(gym.Env[Any, Any]):
         return np.roll(planes, shift, axis=(0, 1)) if self.rule == "camera" else planes
 
 
+class Paid(Yard):
+    """The plain game on 5x5 cells with two pits, under one of several ways to pay for it.
+
+    Args:
+        pay: `gem` adds a gem of 100, which ends the game too. `steps` charges 0.01 a step, and
+            `dear` 1. `noise` adds 0.01 of noise, and `shaped` 0.1 for each step towards the coin,
+            or minus that. With `exit` the game goes on after the coin, to an exit that pays 0 and
+            is the success. `survive` has no coin, pays 1 a step, and is won at the time limit.
+            `pellets` fills the floor with coins, and is won with the last. With `lives`, a pit
+            pays nothing and only sends the agent back to its start.
+        scale: multiplies every reward.
+    """
+
+    def __init__(self, pay: str = "plain", scale: float = 1.0) -> None:
+        if pay not in _PAYS:
+            raise ValueError(f"pay must be one of {', '.join(_PAYS)}, got {pay!r}")
+        super().__init__(side=5, pits=2)
+        self.pay, self.scale = pay, scale
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
+        """Add what the way of paying needs."""
+        super().reset(seed=seed)
+        self._start, planes = self.position, self._planes
+        self._coin = np.argwhere(planes[..., _COIN])[0]
+        if self.pay in ("gem", "exit"):
+            self._add(_OTHER)
+        if self.pay in ("pellets", "survive"):
+            planes[..., _COIN] = ~planes[..., [_AGENT, _PIT]].any(axis=2) & (self.pay == "pellets")
+        return self._observe(), {}
+
+    def step(self, action: Any) -> Any:
+        """Take a step."""
+        before, pay, planes = self.position, self.pay, self._planes
+        self.position, self._step = (before + _MOVES[action]).clip(0, 4), self._step + 1
+        _, coin, pit, other = planes[(*self.position,)].tolist()
+        planes[(*self.position, _COIN)] = False
+        if pit and pay == "lives":
+            self.position, pit = self._start, False
+        planes[(*before, _AGENT)], planes[(*self.position, _AGENT)] = False, True
+        nearer = abs(before - self._coin).sum() - abs(self.position - self._coin).sum()
+        extra = {"gem": 100 * other, "steps": -0.01, "dear": -1 + coin, "shaped": 0.1 * nearer}
+        extra |= {"noise": self.np_random.normal(0, 0.01), "survive": 1}
+        is_last = self._step >= _STEPS
+        goals = {"gem": other, "exit": other, "survive": is_last and not pit}
+        won = goals.get(pay, coin and not planes[..., _COIN].any())
+        ends = pit or other or (won and pay != "survive") or (coin and pay == "gem")
+        info = {"is_success": won} if pay in ("exit", "survive", "pellets") else {}
+        reward = self.scale * (coin + extra.get(pay, 0))
+        return self._observe(), reward, ends, is_last and not ends, info
+
+
 gym.register("Yard-v0", f"{__name__}:Yard")
+gym.register("Paid-v0", f"{__name__}:Paid")

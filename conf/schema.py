@@ -139,14 +139,15 @@ class Forecast:
 
 @dataclass(frozen=True)
 class Play:
-    """Learning from play, in `nap_play`. One step of the Trainer is one round."""
+    """Learning from play. One step of the Trainer is one update, and one epoch is one round."""
 
     steps: int = key(10_000, "the environment steps to learn from, in all rounds", 0, 10**9)
+    rounds: int = key(8, "how many rounds of play share those steps", 1, 10**6)
     memory: int = key(50_000, "the latest steps that are kept, in 1 GB at most", 100, 10**7)
-    effort: float = key(1.0, "multiplies the updates after each round", 0.001, 1000)
+    effort: float = key(1.0, "multiplies the updates in each round", 0.001, 1000)
     pictures_only: bool = key(False, "ignore any position and goal in the observation")
     discount: float = key(0.97, "what a reward is worth one step later", 0.01, 0.9999)
-    caution: float = key(0.2, "what a loss costs, in rewards, besides those it forfeits", 0, 100)
+    caution: float = key(0.2, "what a death costs besides what it forfeits, in gains", 0, 100)
     greedy: bool = key(False, "a control: weigh the next step's risk, and later only lasting ones")
     random: bool = key(False, "a control: evaluate random actions")
 

@@ -35,13 +35,18 @@ def to_plain(config: Config) -> dict[str, Any]:
 
 def from_plain(stored: Mapping[str, Any]) -> Config:
     """The inverse of `to_plain`, also for an older run. An unknown key is a `KeyError`."""
-    return with_values(Config(), BEFORE_THE_KEY | dict(_by_key(Config, stored)))
+    values = BEFORE_THE_KEY | dict(_by_key(Config, stored))
+    for key, value in _since_rounds(dict(_flat(stored))).items():
+        name = key.removeprefix("trainer.")
+        values |= {key: value} if name == key else {"trainer": values["trainer"] | {name: value}}
+    return with_values(Config(), values)
 
 
 def stored_settings(path: Path) -> list[Setting]:
     """Those of a run's `config.yaml`, also for an older run."""
-    before = from_arguments([f"{key}={json.dumps(old)}" for key, old in BEFORE_THE_KEY.items()])
-    return before + from_file(path)
+    stored = from_file(path)
+    since = _since_rounds({each.key: each.value for each in stored})
+    return _as_settings(BEFORE_THE_KEY) + stored + _as_settings(since)
 
 
 def secret_keys(config: Config) -> list[str]:
@@ -68,6 +73,20 @@ class _QuotingDumper(yaml.SafeDumper):
 
 
 _QuotingDumper.add_representer(str, _QuotingDumper.represent_str)
+
+
+def _since_rounds(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """New values for a `nap_play` run of 0.2.0, in which the Trainer's steps were rounds."""
+    if stored.get("method") != "nap_play" or "play.rounds" in stored:
+        return {}
+    rounds = stored.get("optimizer.schedule_steps") or stored.get("trainer.max_steps", 8)
+    trainer = {"max_steps": -1, "max_epochs": -1, "val_check_interval": 10_000}
+    moved = {"play.rounds": rounds, "optimizer.schedule_steps": None}
+    return moved | {f"trainer.{name}": value for name, value in trainer.items()}
+
+
+def _as_settings(values: Mapping[str, Any]) -> list[Setting]:
+    return from_arguments([f"{key}={json.dumps(value)}" for key, value in values.items()])
 
 
 def _by_key(schema: Any, plain: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

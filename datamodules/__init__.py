@@ -3,6 +3,7 @@
 from wayfox.datamodules.clips import ForecastData
 from wayfox.datamodules.demonstrations import DemonstrationData, ExpertData, export_demonstrations
 from wayfox.datamodules.episode_files import write_episode
+from wayfox.datamodules.play import PlayData
 from wayfox.datamodules.samples import Batch
 from wayfox.datamodules.starts import RolloutData
 from wayfox.datamodules.task import TaskData
@@ -16,6 +17,7 @@ __all__ = [
     "DemonstrationError",
     "ExpertData",
     "ForecastData",
+    "PlayData",
     "RolloutData",
     "TaskData",
     "TrackData",

@@ -15,6 +15,7 @@ from wayfox.experiments.policies import as_mask
 from wayfox.networks.exporting import resized_batch, write_onnx
 from wayfox.networks.frames import is_alike
 from wayfox.networks.play_policy import Decision, PlayPolicy
+from wayfox.networks.play_route import Route, route_of
 from wayfox.networks.policies import full_precision
 from wayfox.rollouts.acting import Actor
 from wayfox.rollouts.seeing import planes_of
@@ -42,7 +43,21 @@ class LoadedPlayer:
 
     def decide(self, observation: Any, blocked: ArrayLike | None = None) -> Decision:
         """The same step, with its reasons. The tensors have no batch axis."""
-        network, device = self.module.network, self.module.stake.device
+        decision = self._decided(self._actor, observation, self._mask(blocked))
+        return Decision(*(each[0] for each in decision))
+
+    def plan(self, observation: Any, blocked: ArrayLike | None = None) -> Route:
+        """The `actions` and `cells` that it intends from here. It takes no step."""
+        mask = self._mask(blocked)
+        return route_of(self.module, self._decided(self._actor.copy(), observation, mask), mask)
+
+    def _mask(self, blocked: ArrayLike | None) -> Tensor | None:
+        if blocked is None:
+            return None
+        return as_mask(blocked, "blocked", [list(self._grid)])[None].to(self.module.value.device)
+
+    def _decided(self, actor: Actor, observation: Any, blocked: Tensor | None) -> Decision:
+        network = self.module.network
         observation = observation if isinstance(observation, Mapping) else np.asarray(observation)
         channels, *size = planes_of(observation, self._grid)[1].shape
         if channels != network.channels or not is_alike(size, self._picture):
@@ -50,12 +65,8 @@ class LoadedPlayer:
                 f"this run was trained on pictures of {[*self._picture, network.channels]},"
                 f" got {[*size, channels]}"
             )
-        mask = None if blocked is None else as_mask(blocked, "blocked", [list(self._grid)])[None]
-        with full_precision(device):
-            decision = self._actor.decide(
-                {0: observation}, mask if mask is None else mask.to(device)
-            )
-        return Decision(*(each[0] for each in decision))
+        with full_precision(self.module.value.device):
+            return actor.decide({0: observation}, blocked)
 
     def export(self, path: str | Path) -> None:
         """Write the network and the planner as one ONNX file. This needs the extra `onnx`.

@@ -50,7 +50,7 @@ def train(config: Config) -> Finished | None:
         config = with_typed_arguments(config)
         recipe = recipe_of(config)
         recipe.check(config)
-        is_first = check_for_training(config).is_global_zero
+        is_first = check_for_training(config, recipe.learns_from_play).is_global_zero
         if config.resume is None:
             run_folder.check_free(config.out)
         else:
@@ -73,7 +73,7 @@ def _fit(recipe: Recipe, given: Config, held: ExitStack, last: Saved | None) -> 
     config = task.config  # With what the task has read from the data.
     torch.manual_seed(config.seed)
     module = recipe.module(task, trains=True)
-    if not any(weight.requires_grad for weight in module.parameters()):
+    if not (recipe.learns_from_play or any(each.requires_grad for each in module.parameters())):
         raise ConfigError("network.target has no weights to train")
     recipe.rehearse(config, module, data)
     if last is not None:

@@ -1,59 +1,56 @@
-"""NAP with no expert: play a round, learn from all that was played, and play again."""
+"""NAP with no expert: after each round of play, train the finder, the forecast and the moves."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from statistics import fmean
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import torch
-from pytorch_lightning.core.optimizer import LightningOptimizer
-from pytorch_lightning.utilities import rank_zero_warn
-from torch import Tensor, nn
+from torch import Tensor
 
-from wayfox.datamodules import RolloutData
-from wayfox.datamodules.experience import Experience
+from wayfox.datamodules.play import Update
+from wayfox.datamodules.replay import Replay
 from wayfox.envs.episode import Episode, Start
 from wayfox.envs.errors import EnvError
-from wayfox.lightning_modules.method import Method
+from wayfox.lightning_modules import play_finding as finding
 from wayfox.lightning_modules.optimization import Optimization
-from wayfox.lightning_modules.play_learning import Lessons
+from wayfox.lightning_modules.play_batches import forecast_batches, move_batches
+from wayfox.lightning_modules.play_loop import PlayLoop
 from wayfox.lightning_modules.play_optimizer import play_optimizer, set_rates
-from wayfox.lightning_modules.play_settings import ROUNDS, USUAL_ROUND, PlaySettings
+from wayfox.lightning_modules.play_returns import Returns, returns_of
+from wayfox.lightning_modules.play_settings import USUAL_ROUND, PlaySettings
 from wayfox.networks.frames import at_size
-from wayfox.networks.play import REWARD
+from wayfox.networks.play import nearest_cells
 from wayfox.networks.play_policy import GIVEN, PlayPolicy
 from wayfox.rollouts.acting import Actor
-from wayfox.rollouts.episodes import TRAINING_SEEDS, Player, play
+from wayfox.rollouts.episodes import TRAINING_SEEDS, Act
 from wayfox.rollouts.making import Env
 from wayfox.rollouts.seeing import Viewed, Viewer
 
-NO_REWARD = (
-    "No reward was ever found, so the policy only avoids harm. Raise play.steps, or give it"
-    " episodes with rewards as data.path. If every ending is a win, set env.success=terminated."
-)
+_UPDATES = {"finder": (300, 50, 50), "forecaster": (250, 100, 300), "moves": (125, 125, 600)}
+"""For each part of the network: its updates in a usual first, middle and last round."""
 
-_MOST_ENVS, _MOST_BYTES, _FINDER_TRIES = 16, 2**30, 3
+_MOVE_CLIPS = (1250, 1000, 6000)
+_METRICS = {"finder": "finder_loss", "forecaster": "forecast_loss", "moves": "loss"}
+_FINDER_TRIES, _RARE_JUMPS = 3, 0.005
+
+_HALF_BONUS = 10
+"""After this many gains and wins, the bonus for exploring has fallen to half."""
+
 _DEFAULT_SETTINGS, _DEFAULT_OPTIMIZATION = PlaySettings(), Optimization(0.004, 0.01)
 
 
-class PlayModule(Method):
-    """One step of the Trainer is one round of play, and all that is learned after it.
-
-    The steps of play are shared among `max_steps` rounds, or among 8 if the Trainer has none.
+class PlayModule(PlayLoop):
+    """A round's updates train one part of the network after the other, each in a stage of its own.
 
     Args:
         model: what to train.
         make_env: a Gymnasium id, or a function that makes one environment.
         grid: the rows and columns that are laid over its pictures.
         settings: how much is played, kept and learned.
-        optimization: the forecast's rate and decay. `schedule_steps` is the number of rounds.
+        optimization: the forecast's rate and decay.
         seed: with the rank and the round, seeds the environments and all draws.
-        no_reward: the reward that counts as none in evaluation.
-
-    Attributes:
-        experience: the latest steps of all processes. Checkpoints hold it.
-        history: for each round, the steps played so far, and its episodes' mean reward.
+        no_reward: the reward that counts as none.
     """
 
     model: PlayPolicy
@@ -68,16 +65,15 @@ class PlayModule(Method):
         seed: int = 0,
         no_reward: float = 0.0,
     ) -> None:
-        super().__init__(Player(make_env, no_reward))
-        self.automatic_optimization, self.model, self.grid = False, model, tuple(grid)
-        self.settings, self.optimization, self.seed = settings, optimization, seed
-        self.experience: Experience | None = None
-        self.history: list[dict[str, Any]] = []
+        super().__init__(make_env, settings.steps, settings.memory, seed, no_reward)
+        self.model, self.grid = model, tuple(grid)
+        self.settings, self.optimization = settings, optimization
         self._recorded: Sequence[Episode] = ()
-        self._bonus = torch.zeros(self.grid)
+        self._stages: list[dict[str, Any]] = []  # Those of the round that are not over.
+        self._batches: Callable[[int], Any] | None = None
 
     def start_with(self, episodes: Sequence[Episode]) -> None:
-        """Learn from these recorded episodes too. They have pictures, actions and rewards."""
+        """Learn from these recorded episodes too. They have pictures and actions."""
         self._recorded = episodes
 
     def viewed(self, env: Env) -> Env:
@@ -85,178 +81,151 @@ class PlayModule(Method):
         told = () if self.settings.pictures_only else GIVEN
         return Viewed(env, Viewer(self.grid, self.model.network.cell_pixels, told))
 
-    def train_dataloader(self) -> Any:
-        """So that `trainer.fit(module)` needs no data. With `RolloutData` it also validates."""
-        return RolloutData(0, 0).train_dataloader()
-
-    def configure_optimizers(self) -> torch.optim.Optimizer:
-        """One optimiser for the finder, the forecast and the model of moves."""
-        return play_optimizer(self.model.network, self.optimization)
-
-    def training_step(self, batch: object) -> None:
-        """Play, remember and learn."""
-        number, limit = self.global_step, self.trainer.max_steps
-        rounds = self.optimization.schedule_steps or (limit if limit > 0 else ROUNDS)
-        seeds = np.random.default_rng([self.seed, self.global_rank, number])
-        with torch.random.fork_rng([self.device] if self.device.type == "cuda" else []):
-            torch.manual_seed(seeds.integers(2**62))
-            self._play_round(steps := self.settings.steps_in(number, rounds), seeds)
-            if self.experience is not None:
-                self._learn(
-                    self.experience, max(steps / USUAL_ROUND, 1), is_last=number + 1 >= rounds
-                )
-        self._descend(self.model, 0 * self.model.network.moves.aims.sum(), 0, is_counted=True)
-        self.trainer.should_stop |= limit < 0 and number + 1 >= rounds
-
-    def play(self, starts: Sequence[Start]) -> Sequence[Episode]:
-        """The policy's episodes, with no exploration."""
-        if not self.settings.random:
-            return self.player.play(Actor(self.model, self.grid), starts)
-        rng, actions = np.random.default_rng(starts[0].seed), self.model.network.actions
-        return self.player.play(lambda seen: rng.integers(actions, size=len(seen)).tolist(), starts)
-
-    def further_results(self) -> dict[str, Any]:
-        """How training went, and a warning if it found no reward."""
-        if not self.history:
-            return {}
-        results: dict[str, Any] = {"rounds": self.history}
-        return (
-            results
-            if any(each["rewards"] for each in self.history)
-            else results | {"warnings": [NO_REWARD]}
-        )
-
-    def on_train_end(self) -> None:
-        """Say so if no reward was found."""
-        for warning in self.further_results().get("warnings", []):
-            rank_zero_warn(warning)
-
-    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        """Add the experience, the history and the bonus."""
-        super().on_save_checkpoint(checkpoint)
-        experience = None if self.experience is None else self.experience._asdict()
-        state = {"experience": experience, "history": self.history, "bonus": self._bonus}
-        checkpoint["play"] = {"format": 1, **state}
-
-    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        """The inverse of `on_save_checkpoint`."""
-        state = checkpoint["play"]
-        self.history, self._bonus = list(state["history"]), state["bonus"].cpu()
-        if stored := state["experience"]:
-            self.experience = Experience(**{name: each.cpu() for name, each in stored.items()})
-
-    def _play_round(self, steps: int, seeds: np.random.Generator) -> None:
-        network, is_first = self.model.network, self.experience is None
-        share = (steps + self.global_rank) // self.processes
-        # Episodes are cut when the round ends, so long ones are played in few environments.
-        ended = self.history[-1]["episodes"] // self.processes if self.history else 2 * _MOST_ENVS
-        envs = self.player.envs([Start(0)] * min(max(ended // 2, 2), _MOST_ENVS))
-        starts = (Start(int(seeds.integers(*TRAINING_SEEDS))) for _ in range(share))
-        viewed = list(map(self.viewed, envs))
-        actor = Actor(self.model, self.grid, self._bonus.to(self.device))
-
-        def act(observations: dict[int, Any]) -> list[int]:
-            drawn = torch.randint(network.actions, (len(observations),))
-            return drawn.tolist() if is_first else actor(observations)
-
-        self.model.eval()
-        with torch.autocast(self.device.type, enabled=False):
-            played = play(act, viewed, starts, self.player.no_reward, True, share)
-        self.model.train()
-        rewards = [float(np.sum(cast(Any, each.rewards))) for each in played if each.outcome]
-        parts, earned = zip(*self.gathered((Experience.of(played), rewards)), strict=True)
-        if is_first and (steps or self._recorded):
-            parts = (self._first_experience(viewed[0]), *parts)
-        for part in filter(None, parts):
-            most = min(self.settings.memory, _MOST_BYTES // part.pictures[0].numel())
-            self.experience = part.after(self.experience, most)
-        if self.experience is not None:
-            self._note(steps, [each for part in earned for each in part], self.experience)
-
-    def _first_experience(self, env: Env) -> Experience | None:
+    def recorded(self) -> list[Replay]:
         """The recorded episodes, with no more than the environment tells of its own."""
-        seen = env.reset(seed=TRAINING_SEEDS[0])[0]
-        channels, actions = len(seen["frames"]) // 2, getattr(env.action_space, "n", None)
+        if not (self.steps or self._recorded):
+            return []
+        with self.training_env() as env:
+            seen = env.reset(seed=TRAINING_SEEDS[0])[0]
+            channels, actions = len(seen["frames"]) // 2, getattr(env.action_space, "n", None)
         if (channels, actions) != (self.model.network.channels, self.model.network.actions):
             raise ValueError(f"the network needs channels={channels} and actions={actions} here")
         self.model.is_told.copy_(torch.tensor([name in seen for name in GIVEN]))
         untold: dict[str, Any] = {"positions": None} if "position" not in seen else {}
         untold |= {"goal": None} if "goal" not in seen else {}
-        size = seen["frames"].shape[1:]
-        return Experience.of([replace(at_size(each, size), **untold) for each in self._recorded])
+        shown = (at_size(each, seen["frames"].shape[1:]) for each in self._recorded if each.steps)
+        return [Replay.of(replace(each, **untold)) for each in shown]
 
-    def _learn(self, experience: Experience, size: float, is_last: bool) -> None:
-        """`size` is the round's, as a multiple of the usual one."""
-        network, is_first = self.model.network, len(self.history) == 1
-        lessons, effort = Lessons(network, experience), self.settings.effort * size**0.5
+    def round_steps(self, played: int) -> int:
+        """As the settings say."""
+        return self.settings.round_steps(played)
 
-        def updates(usual: int) -> int:
-            return max(round(usual * effort), 1)
+    def explorer(self, rng: np.random.Generator) -> Act:
+        """Random at first. Then a plan may end on a cell for a bonus, if few steps were there."""
+        if not self.history:
+            return self._random(rng)
+        finding.locate(self.model.network, self.replay, afresh=False)
+        returns, steps = self._returns(), self.replay.steps
+        cells = nearest_cells(self.replay.found[steps], self.grid)
+        visits = torch.zeros(self.grid).index_put(tuple(cells.T), torch.ones(()), accumulate=True)
+        gains = returns.rewards.relu().square().sum()
+        bonus = (1 + 4 * visits / visits.mean()).rsqrt() / (1 + gains / _HALF_BONUS)
+        return Actor(self.model, self.grid, bonus.to(self.device))
 
-        if is_first:
-            network.calibrate(experience.pictures[-2 * USUAL_ROUND :].to(self.device))
-        if lessons.needs_finder:
-            self._find_agent(lessons, updates(400 if is_first else 50), is_first)
-        count = updates(300 if is_first or is_last else 150)
-        forecast = self._fit(network.forecaster, lessons.forecast_losses(count, is_first), count)
-        count = updates(1250 if is_last else 250)
-        clips = max(updates(8000 if is_last else 1500) // self.processes, 100)
-        moves = self._fit(network.moves, lessons.move_losses(count, clips), count)
-        self.log_dict({"train/loss": moves, "train/forecast_loss": forecast}, batch_size=1)
+    def play(self, starts: Sequence[Start]) -> Sequence[Episode]:
+        """The policy's episodes, with no exploration."""
+        if self.settings.random:
+            return self.player.play(self._random(np.random.default_rng(starts[0].seed)), starts)
+        return self.player.play(Actor(self.model, self.grid), starts)
 
-        self.model.stake.fill_(experience.stake)
-        self.model.penalty.fill_(experience.penalty)
-        self._bonus = lessons.bonus()
+    def begin_round(self) -> int:
+        """Lay out the stages. After the first round, the finder is trained only if it may err."""
+        network, replay, parts = self.model.network, self.replay, list(_UPDATES)
+        if is_first := len(self.history) == 1:
+            network.calibrate(replay.pictures[-2 * USUAL_ROUND :].to(self.device))
+        if not (is_found := bool(replay.positions[replay.steps].isnan().any())) or not is_first:
+            finding.locate(network, replay, afresh=False)
+        jumps = finding.jumps(replay)[replay.rounds == len(self.history) - 1].float().mean()
+        if not (is_found and (is_first or jumps > _RARE_JUMPS)):
+            parts.remove("finder")
+        counts = [self._scaled(_UPDATES[part]) for part in parts]
+        self._stages, self._batches = [], None
+        for place, (part, count) in enumerate(zip(parts, counts, strict=True)):
+            self._stages.append({"part": part, "first": sum(counts[:place]), "count": count})
+        return sum(counts)
 
-    def _find_agent(self, lessons: Lessons, count: int, is_new: bool) -> None:
-        if not is_new:
-            lessons.locate()
-        for attempt in range(_FINDER_TRIES):
-            losses = lessons.finder_losses(count, is_new, is_retry=attempt > 0)
-            self._fit(self.model.network.finder, losses, count)
-            lessons.locate()
-            if not (doubt := is_new and self.gathered(lessons.doubt())[0]):
-                return
-            self.model.network.finder.forget()
-        raise EnvError(
-            f"the first {len(lessons.experience.steps):,} steps show no agent that the actions"
-            f" move: {doubt}. The camera must stand still, and a step should take the agent about"
-            " one cell; data.grid and env.repeat change that"
+    def batch(self, update: Update) -> Any:
+        """One for the part whose stage it is."""
+        if update.number == self._stages[0]["first"] + self._stages[0]["count"]:
+            self._end_stage()
+        stage, accumulated = self._stages[0], self.trainer.accumulate_grad_batches
+        if self._batches is None:
+            entropy = [self.seed, self.global_rank, update.round, stage["first"], 1]
+            with torch.random.fork_rng([]):
+                torch.default_generator.manual_seed(
+                    int(np.random.default_rng(entropy).integers(2**62))
+                )
+                self._batches = self._draw(stage["part"], stage["count"] * accumulated)
+        return self._batches((update.number - stage["first"]) * accumulated + update.batch)
+
+    def configure_optimizers(self) -> torch.optim.Optimizer:
+        """One optimiser for the finder, the forecast and the model of moves."""
+        return play_optimizer(self.model.network, self.optimization)
+
+    def training_step(self, batch: Any) -> Tensor:
+        """The loss of one part. Each stage has one cycle of the learning rate."""
+        stage, loss = self._stages[0], batch.loss(self.model.network)
+        done = (self.data.update.number - stage["first"]) / stage["count"]
+        set_rates(
+            self.trainer.optimizers[0], min(20 * (done + 1 / stage["count"]), 1, 2 - 2 * done)
         )
-
-    def _fit(self, part: nn.Module, losses: Iterator[Tensor], count: int) -> float:
-        """One update for each of `count` losses, in one cycle of the rate. Gives the last ones."""
-        seen = []
-        for update, loss in enumerate(losses):
-            rate = min((update + 1) / (0.05 * count), 1, 2 * (1 - update / count))
-            self._descend(part, loss, rate)
-            seen.append(loss.item())
-        return fmean(seen[-20:])
-
-    def _descend(
-        self, part: nn.Module, loss: Tensor, rate: float, is_counted: bool = False
-    ) -> None:
-        """One update of a part. Only one that `is_counted` advances the Trainer's own step."""
-        optimizer = cast(LightningOptimizer, self.optimizers())
-        set_rates(optimizer.optimizer, rate)
-        optimizer.optimizer.zero_grad()
+        name = f"train/{_METRICS[stage['part']]}"
+        self.log(name, loss, on_step=False, on_epoch=True, batch_size=1, sync_dist=True)
         if self.processes > 1:  # DDP waits for a gradient of every weight.
             loss = loss + 0 * sum(weight.sum() for weight in self.parameters())
-        self.manual_backward(loss)
+        return loss
+
+    def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
+        """The other parts stay as they are, though DDP has given them gradients of zero."""
         if self.processes > 1:
+            part = self.model.network.get_submodule(self._stages[0]["part"])
             for weight in set(self.parameters()) - set(part.parameters()):
                 weight.grad = None
-        if is_counted:
-            optimizer.step()
-        else:
-            self.trainer.strategy.optimizer_step(optimizer.optimizer, lambda: None)
-        torch.clear_autocast_cache()  # It would keep the old weights for the next update.
 
-    def _note(self, steps: int, rewards: list[float], experience: Experience) -> None:
-        steps += self.history[-1]["env_steps"] if self.history else 0
-        found = int((experience.events == REWARD).sum())  # In all that is remembered.
-        mean = fmean(rewards) if rewards else None
-        row = {"env_steps": steps, "episodes": len(rewards), "episode_reward": mean}
-        self.history.append(row | {"rewards": found})
-        if mean is not None:
-            self.log("train/episode_reward", mean, batch_size=1)
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        """Add the stages that the round has left."""
+        super().on_save_checkpoint(checkpoint)
+        checkpoint["play"]["stages"] = self._stages
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        """The inverse of `on_save_checkpoint`."""
+        super().on_load_checkpoint(checkpoint)
+        self._stages, self._batches = list(checkpoint["play"]["stages"]), None
+
+    def _random(self, rng: np.random.Generator) -> Act:
+        return lambda seen: rng.integers(self.model.network.actions, size=len(seen)).tolist()
+
+    def _scaled(self, usual: tuple[int, int, int]) -> int:
+        """The first, middle or last of these, raised for a long round and by the effort."""
+        before = self.history[-2]["env_steps"] if len(self.history) > 1 else 0
+        size = max((self.data.played - before) / USUAL_ROUND, 1)
+        applies = (len(self.history) == 1, True, self.data.played >= self.steps)
+        count = max(each for each, is_due in zip(usual, applies, strict=True) if is_due)
+        return max(round(count * self.settings.effort * size**0.5), 1)
+
+    def _returns(self) -> Returns:
+        jumps = finding.jumps(self.replay)
+        return returns_of(self.replay, jumps, self.model.discount, self.no_reward)
+
+    def _draw(self, part: str, count: int) -> Callable[[int], Any]:
+        network, replay, is_new = self.model.network, self.replay, len(self.history) == 1
+        if part == "finder":
+            return finding.finder_batches(
+                network, replay, count, is_new, self._stages[0]["first"] > 0
+            )
+        if part == "forecaster":
+            return forecast_batches(network, replay, count, is_new)
+        returns = self._returns()
+        network.moves.mean_rewards.copy_(returns.mean_rewards)
+        for name in ("value", "living_cost", "setback"):
+            self.model.get_buffer(name).copy_(getattr(returns, name))
+        clips = max(self._scaled(_MOVE_CLIPS) // self.processes, 100)
+        return move_batches(network, replay, returns, count, clips)
+
+    def _end_stage(self) -> None:
+        """If a new finder has not found the agent, its stage begins again."""
+        network, stage, self._batches = self.model.network, self._stages[0], None
+        if stage["part"] == "finder":
+            finding.locate(network, self.replay, afresh=True)
+            is_found = len(self.history) > 1 or finding.is_agent(self.replay, network.cell_pixels)
+            if not self.gathered(is_found)[0]:
+                if stage["first"] >= (_FINDER_TRIES - 1) * stage["count"]:
+                    raise EnvError(
+                        f"the first {len(self.replay.steps):,} steps show no agent that the actions"
+                        " move"
+                    )
+                network.finder.forget()
+                self._stages = [s | {"first": s["first"] + stage["count"]} for s in self._stages]
+                self.data.updates += stage["count"]
+                return
+        self._stages = self._stages[1:]

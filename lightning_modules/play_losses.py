@@ -3,9 +3,10 @@
 import torch
 from torch import Tensor
 
+from wayfox.networks.play import Outcomes
 from wayfox.solvers.expectation import LANDINGS, at_landings
 
-_TINY, _LEAST_SHARE = 1e-7, 0.003
+_TINY, _LEAST_SHARE, _LEAST_REWARD = 1e-7, 0.003, 1e-4
 _DRAWING, _CENTRING, _SHARPENING = 0.3, 0.25, 0.1
 
 
@@ -50,21 +51,33 @@ def landing_of(offsets: Tensor) -> Tensor:
 
 
 def move_loss(
-    landings: Tensor, events: Tensor, boosts: Tensor, action: Tensor, landing: Tensor, event: Tensor
+    expected: Outcomes,
+    boosts: Tensor,
+    action: Tensor,
+    landing: Tensor,
+    event: Tensor,
+    reward: Tensor,
 ) -> Tensor:
     """Minus the log of the chance of what happened. An unseen landing is summed over.
 
+    The reward's size has the loss of an exponential distribution. That is least at the true mean,
+    and its error is relative, so a coin of 1 is learned as well as a gem of 100.
+
     Args:
-        landings: `[N, A, 9]` chances.
-        events: `[N, 4, 9]` chances.
-        boosts: `[4]`, how many times too often each event was drawn. The chances are raised alike
+        expected: for N moves.
+        boosts: `[6]`, how many times too often each event was drawn. The chances are raised alike
             here, so that the model's own stay calibrated.
-        action: `[N]`, as are `landing`, which is -1 where it was not seen, and `event`.
-        landing: see above.
-        event: see above.
+        action: `[N]`, as are the rest.
+        landing: -1 where it was not seen.
+        event: one of the `EVENTS`.
+        reward: in the units of `expected`.
     """
     moves, each = torch.arange(len(action), device=action.device), landing[:, None]
     is_possible = (each < 0) | (each == torch.arange(len(LANDINGS), device=action.device))
-    drawn = landings[moves, action, None] * events * boosts[:, None]
-    happened = (drawn[moves, event] * is_possible).sum(dim=1) / drawn.sum(dim=(1, 2))
-    return -(happened + _TINY).log().mean()
+    drawn = expected.landings[moves, action, None] * expected.events * boosts[:, None]
+    chances = drawn[moves, event] * is_possible + _TINY
+    happened = chances.sum(dim=1) / drawn.sum(dim=(1, 2))
+    sizes = expected.rewards[moves, event].abs() + _LEAST_REWARD
+    ratios = (reward.abs()[:, None] + _LEAST_REWARD) / sizes
+    posterior = (chances / chances.sum(dim=1, keepdim=True)).detach()
+    return ((posterior * (ratios - 1 - ratios.log())).sum(dim=1) - happened.log()).mean()

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from wayfox.networks.arguments import rebuildable
 
-ROUNDS, USUAL_ROUND, LEAST_ROUND = 8, 1250, 100
+USUAL_ROUND, LEAST_ROUND = 1250, 100
 
 
 @rebuildable
@@ -15,9 +15,10 @@ class PlaySettings:
     Attributes:
         steps: the environment steps to learn from, in all rounds and processes.
         memory: the latest steps that are kept.
-        effort: multiplies the updates after each round.
+        effort: multiplies the updates in each round.
         pictures_only: ignore any position and goal in the observation.
         random: a control, which is evaluated with random actions.
+        rounds: how many rounds share the steps. There are fewer if they would be very short.
     """
 
     steps: int = 10_000
@@ -25,21 +26,19 @@ class PlaySettings:
     effort: float = 1.0
     pictures_only: bool = False
     random: bool = False
+    rounds: int = 8
 
     def __post_init__(self) -> None:
-        if self.steps < 0 or self.memory < LEAST_ROUND or not self.effort > 0:
+        if self.steps < 0 or self.memory < LEAST_ROUND or not self.effort > 0 or self.rounds < 1:
             raise ValueError(
-                f"steps must not be negative, memory is at least {LEAST_ROUND}, and effort above 0"
+                f"steps must not be negative, memory is at least {LEAST_ROUND}, rounds at least 1,"
+                " and effort above 0"
             )
 
-    def steps_in(self, number: int, rounds: int) -> int:
-        """How many the round of that number plays. The first, which is random, is kept short."""
-        if 0 < self.steps < LEAST_ROUND * rounds:
-            raise ValueError(
-                f"{self.steps:,} steps are too few for {rounds:,} rounds: each needs {LEAST_ROUND}"
-            )
-        first = self.steps if rounds == 1 else min(self.steps // rounds, USUAL_ROUND)
-        if number == 0 or rounds == 1:
-            return first
-        rest = self.steps - first
-        return rest * number // (rounds - 1) - rest * (number - 1) // (rounds - 1)
+    def round_steps(self, played: int) -> int:
+        """How many steps the next round plays. The first, which is random, is kept short."""
+        rounds = max(min(self.rounds, self.steps // LEAST_ROUND), 1)
+        left, first = self.steps - played, min(self.steps // rounds, USUAL_ROUND)
+        if rounds == 1 or not played:
+            return left if rounds == 1 else first
+        return left // max(round(left * (rounds - 1) / (self.steps - first)), 1)

@@ -44,8 +44,10 @@ class AgentFinder(nn.Module):
         """`[B, height, width]` chances, for standardised `[B, C, height, width]` pictures."""
         blurred = [_blurred(pictures, cells * self.cell_pixels // 2) for cells in (1, 3)]
         colours = torch.cat([pictures, *blurred], dim=1).flatten(2)
-        hidden = functional.leaky_relu(self.look(colours.mT), 0.1)
-        scores: Tensor = self.score(hidden)[..., 0]
+        looks = torch.baddbmm(
+            self.look.bias[:, None], self.look.weight.expand(colours.shape[0], -1, -1), colours
+        )
+        scores = (self.score.weight @ functional.leaky_relu_(looks, 0.1))[:, 0]
         return torch.unflatten(scores.float().softmax(dim=1), 1, pictures.shape[2:])
 
     def measured(self, pictures: Tensor) -> Tensor:
@@ -54,11 +56,13 @@ class AgentFinder(nn.Module):
         The heat is softened first, so that two ears count alike whichever has the higher score.
         """
         heat, side = self.heat(pictures), self.cell_pixels
-        pixels = (torch.arange(n, device=heat.device) for n in heat.shape[1:])
-        places = (torch.stack(torch.meshgrid(*pixels, indexing="ij"), 2).flatten(0, 1) + 0.5) / side
-        peak = places[heat.flatten(1).argmax(dim=1)]
-        weights = heat.flatten(1) ** _SOFTER * ((places - peak[:, None]).abs().amax(dim=2) <= 1)
-        return (weights[..., None] * places).sum(dim=1) / weights.sum(dim=1, keepdim=True) - 0.5
+        rows, columns = ((torch.arange(n, device=heat.device) + 0.5) / side for n in heat.shape[1:])
+        peak = heat.flatten(1).argmax(dim=1)[:, None]
+        near_rows = (rows - rows[peak // len(columns)]).abs() <= 1
+        near_columns = (columns - columns[peak % len(columns)]).abs() <= 1
+        weights = (_SOFTER * heat.log()).exp() * near_rows[:, :, None] * near_columns[:, None]
+        sums = [weights.sum(dim=2) @ rows, weights.sum(dim=1) @ columns]
+        return torch.stack(sums, dim=1) / weights.sum(dim=(1, 2))[:, None] - 0.5
 
     def forward(self, pictures: Tensor) -> Tensor:
         """`[B, 2]`, the agent's positions in standardised pictures. Fractions lie between cells."""
@@ -98,5 +102,5 @@ def _blurred(pictures: Tensor, radius: int) -> Tensor:
     """The mean of the square around each pixel. Two matrix products are faster than pooling."""
     pixels = (torch.arange(n, device=pictures.device) for n in pictures.shape[2:])
     near = ((each[:, None] - each).abs() <= radius for each in pixels)
-    rows, columns = (each / each.sum(dim=1, keepdim=True) for each in near)
+    rows, columns = ((each / each.sum(dim=1, keepdim=True)).to(pictures.dtype) for each in near)
     return rows @ pictures @ columns.T

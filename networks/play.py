@@ -4,6 +4,7 @@ K is the number of steps ahead, A that of the actions, and 9 that of the `LANDIN
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -14,14 +15,32 @@ from wayfox.networks.finder import AgentFinder
 from wayfox.networks.forecaster import Forecaster
 from wayfox.solvers.expectation import LANDINGS
 
-REWARD, SAFE, PENALTY, LOSS = EVENTS = range(4)
-"""What a step can bring. A loss ends the episode, and a penalty does not."""
+GAIN, WIN, NOTHING, COST, DEATH, JUMP = EVENTS = range(6)
+"""What a step can bring. Each has a chance, and a reward whose size is learned too.
+
+A win and a death end the episode, and a gain and a cost do not. A jump takes the agent far away,
+as a lost life does.
+"""
 
 _MARKS, _MARK = 2, 4.0
 """A cell is marked if it is the goal, and if it is inside the grid."""
 
-_DARK = 64
+_DARK, _MOST_LOG_FACTOR = 64, 8.0
 _HIDDEN, _REWARD_HIDDEN, _DROPOUT = 32, 16, 0.1
+
+
+class Outcomes(NamedTuple):
+    """What is expected of a move. In a plan, `[B, K]` come before these axes and `[H, W]` after.
+
+    Attributes:
+        landings: `[A, 9]`, the chance of each landing after each action.
+        events: `[6, 9]`, the chance of each of the `EVENTS` on each landing.
+        rewards: `[6, 9]`, the mean reward that comes with each, in units of a large gain.
+    """
+
+    landings: Tensor
+    events: Tensor
+    rewards: Tensor
 
 
 class MoveModel(nn.Module):
@@ -29,30 +48,38 @@ class MoveModel(nn.Module):
 
     An action aims at one of the nine landings. If that one does not let it in, as a wall does not,
     the agent stays. The event then depends on the landing alone, whichever action led there.
-    A reward depends only on the cell that is entered. Pairs of cells that play never shows, such
-    as a step out of a hazard, could otherwise promise one, and the planner would seek them out.
+    A gain or a win depends only on the cell that is entered. Pairs of cells that play never shows,
+    such as a step out of a hazard, could otherwise promise one, and the planner would seek them.
 
     Args:
-        features: F, the size of a cell's description.
+        features: F, the size of a cell's description, before and after a step together.
         actions: A.
         horizon: K.
+
+    Attributes:
+        mean_rewards: `[6]`, that of each event in the replay. The layers predict a factor for it.
     """
+
+    mean_rewards: Tensor
 
     def __init__(self, features: int, actions: int, horizon: int) -> None:
         super().__init__()
         self.leave, self.enter = (nn.Linear(features, _HIDDEN, bias=False) for _ in range(2))
         self.by_landing = nn.Parameter(torch.zeros(len(LANDINGS), _HIDDEN))
         self.by_step = nn.Parameter(torch.zeros(horizon, _HIDDEN))
-        self.heads = nn.Linear(_HIDDEN, actions + len(EVENTS))
+        self.heads = nn.Linear(_HIDDEN, actions + 6)
         self.seek = nn.Linear(features, _REWARD_HIDDEN, bias=False)
         self.seek_by_step = nn.Parameter(torch.zeros(horizon, _REWARD_HIDDEN))
-        self.pays = nn.Linear(_REWARD_HIDDEN, 1)
+        self.pays = nn.Linear(_REWARD_HIDDEN, 3)
         self.aims = nn.Parameter(torch.zeros(actions, len(LANDINGS)))
+        self.register_buffer("mean_rewards", torch.zeros(len(EVENTS)))
         with torch.no_grad():  # Most moves are let in, are safe, and pay nothing.
-            self.heads.bias[actions : actions + 2], self.pays.bias[:] = 3, -4
+            self.heads.bias[actions : actions + 2], self.pays.bias[0] = 3, -4
+            for layer in (self.heads, self.pays):
+                layer.weight[-1], layer.bias[-1] = 0, 0
 
-    def forward(self, patches: Tensor, steps: Tensor) -> tuple[Tensor, Tensor]:
-        """`[N, A, 9]` chances of the landings, and `[N, 4, 9]` chances of the events on each.
+    def forward(self, patches: Tensor, steps: Tensor) -> Outcomes:
+        """Those of N moves.
 
         Args:
             patches: `[N, 9, F]`, the cells at the landings.
@@ -62,37 +89,53 @@ class MoveModel(nn.Module):
         hidden = (own + self.enter(patches) + self.by_landing).relu()
         kept = functional.dropout(torch.ones_like(own), _DROPOUT, self.training)
         pays = self.pays((self.seek(patches) + self.seek_by_step[steps, None]).relu())
-        logits = (each.permute(2, 1, 0)[None] for each in (self.heads(hidden * kept), pays))
-        landings, events = self._chances(*logits)
-        return landings[0].permute(2, 0, 1), events[0].permute(2, 0, 1)
+        logits = (each.permute(2, 1, 0).contiguous() for each in (self.heads(hidden * kept), pays))
+        return Outcomes(*(each.permute(2, 0, 1) for each in self._outcomes(*logits)))
 
-    def everywhere(self, cells: Tensor) -> tuple[Tensor, Tensor]:
-        """The same for all `[B, K, H + 2, W + 2, F]` cells: `[B, K, A or 4, 9, H, W]` chances."""
-        height, width = cells.shape[2] - 2, cells.shape[3] - 2
-        own = self.leave(cells)[:, :, 1:-1, 1:-1] + self.by_step[:, None, None]
-        paid = self.pays((self.seek(cells) + self.seek_by_step[:, None, None]).relu())
-        entered, logits, pays = self.enter(cells), [], []
-        for (r, c), bias in zip(LANDINGS, self.by_landing, strict=True):
-            window = (..., slice(1 + r, 1 + r + height), slice(1 + c, 1 + c + width), slice(None))
-            logits.append(self.heads((own + entered[window]).add_(bias).relu_()))
-            pays.append(paid[window])
-        landings, events = self._chances(*map(_by_landing, (logits, pays)))
-        shape = (*cells.shape[:2], -1, len(LANDINGS), height, width)
-        return landings.reshape(shape), events.reshape(shape)
+    def everywhere(self, cells: Tensor) -> Outcomes:
+        """Those of all moves, from the `[B, 1 + K, H + 2, W + 2, F / 2]` cells.
 
-    def _chances(self, logits: Tensor, pays: Tensor) -> tuple[Tensor, Tensor]:
-        """From `[N, A + 4, 9, cells]` logits, and `[N, 1, 9, cells]` for the reward."""
-        aims, lets_in, unpaid = logits.float().split([len(self.aims), 1, len(EVENTS) - 1], dim=1)
-        away = ((aims + self.aims[..., None]).softmax(dim=2) * lets_in.sigmoid())[:, :, 1:]
-        stays = (1 - away.sum(dim=2, keepdim=True)).clamp(min=0)
-        reward = pays.float().sigmoid()
-        events = torch.cat([reward, (1 - reward) * unpaid.softmax(dim=1)], dim=1)
-        return torch.cat([stays, away], dim=2), events
+        The cells are flattened, so that each landing is a slice, and the border is cut off later.
+        """
+        height, row = cells.shape[2] - 2, cells.shape[3]
+        weights = torch.cat([self.leave.weight, self.enter.weight, self.seek.weight]).chunk(
+            2, dim=1
+        )
+        flat = cells.flatten(2, 3).mT
+        read = weights[0] @ flat[:, :-1] + weights[1] @ flat[:, 1:]
+        left, entered, sought = functional.pad(read, (0, 2)).split(
+            [_HIDDEN, _HIDDEN, _REWARD_HIDDEN], dim=2
+        )
+        firsts = [(1 + r) * row + 1 + c for r, c in LANDINGS]
+        windows = [(..., slice(first, first + height * row)) for first in firsts]
+        own = left[windows[0]] + self.by_step[..., None]
+        logits = [
+            self.heads.weight @ (own + entered[window]).add_(bias[:, None]).relu_()
+            for window, bias in zip(windows, self.by_landing, strict=True)
+        ]
+        paid = self.pays.weight @ (sought + self.seek_by_step[..., None]).relu_()
 
+        def by_landing(parts: list[Tensor], bias: Tensor) -> Tensor:
+            inside = [each.unflatten(3, (height, row))[..., :-2] for each in parts]
+            return torch.stack(inside, dim=3).flatten(4).add_(bias[:, None, None])
 
-def _by_landing(logits: list[Tensor]) -> Tensor:
-    """`[B * K, N, 9, H * W]` from nine of `[B, K, H, W, N]`."""
-    return torch.stack([each.flatten(2, 3).flatten(0, 1).mT for each in logits], dim=2)
+        pays = by_landing([paid[window] for window in windows], self.pays.bias)
+        outcomes = self._outcomes(by_landing(logits, self.heads.bias), pays)
+        return Outcomes(*(each.unflatten(4, (height, row - 2)) for each in outcomes))
+
+    def _outcomes(self, logits: Tensor, pays: Tensor) -> Outcomes:
+        """From `[..., A + 6, 9, cells]` logits of moves, and `[..., 3, 9, cells]` of cells."""
+        aims, lets_in, unpaid, log_cost = logits.float().split([len(self.aims), 1, 4, 1], dim=-3)
+        aimed = (aims + self.aims.float()[..., None]).softmax(dim=-2)
+        away = (aimed * lets_in.sigmoid())[..., 1:, :]
+        stays = (1 - away.sum(dim=-2, keepdim=True)).clamp(min=0)
+        paid, ends, log_gain = pays.float().split(1, dim=-3)
+        paid, wins = paid.sigmoid(), paid.sigmoid() * ends.sigmoid()
+        events = torch.cat([paid - wins, wins, (1 - paid) * unpaid.softmax(dim=-3)], dim=-3)
+        means = self.mean_rewards.float()[:, None, None].split([2, 4])
+        factors = (each.clamp(max=_MOST_LOG_FACTOR).exp() for each in (log_gain, log_cost))
+        rewards = torch.cat([mean * each for mean, each in zip(means, factors, strict=True)], -3)
+        return Outcomes(torch.cat([stays, away], dim=-2), events, rewards)
 
 
 @rebuildable
@@ -143,7 +186,7 @@ class PlayNetwork(nn.Module):
         """Take the range and the moments of uint8 `[N, C, height, width]` pictures as usual."""
         brightest = pictures.max().clamp(min=1)
         self.white.copy_(brightest.where(brightest < _DARK, 255))
-        shown = pictures / self.white
+        shown = pictures / self.white.float()
         if not self.forecaster.is_calibrated:
             self.forecaster.calibrate(shown.mean(dim=(0, 2, 3)), shown.square().mean(dim=(0, 2, 3)))
 
@@ -163,7 +206,7 @@ class PlayNetwork(nn.Module):
             for axis in (0, 1):
                 pixels = torch.arange(shown.shape[3 + axis], device=shown.device)
                 source = pixels[:, None] + self.cell_pixels * fractions[:, axis, None, None]
-                blend = (1 - (source - pixels).abs()).clamp(min=0)[:, None, None]
+                blend = (1 - (source - pixels).abs()).clamp(min=0)[:, None, None].to(shown.dtype)
                 shown = shown @ blend.mT if axis else blend @ shown
         return self.forecaster.tiles(shown)
 
@@ -174,7 +217,7 @@ class PlayNetwork(nn.Module):
         return self.forecaster.states(tiles, steps, from_now=True)
 
     def cells(self, states: Tensor, goal: Tensor) -> Tensor:
-        """`[B, K, H + 2, W + 2, F]`: each cell before and after each step, and a border around.
+        """`[B, 1 + K, H + 2, W + 2, F / 2]`: each cell's state and marks, and a border around.
 
         Args:
             states: `[B, 1 + K, H, W, hidden]`.
@@ -184,8 +227,7 @@ class PlayNetwork(nn.Module):
         is_goal = (rows[:, None] == goal[:, :1, None]) & (columns == goal[:, 1:, None])
         marks = torch.stack([is_goal, torch.ones_like(is_goal)], dim=3).to(states.dtype)
         marks = _MARK * marks[:, None].expand(-1, states.shape[1], -1, -1, -1)
-        marked = functional.pad(torch.cat([states, marks], dim=4), (0, 0, 1, 1, 1, 1))
-        return torch.cat([marked[:, :-1], marked[:, 1:]], dim=4)
+        return functional.pad(torch.cat([states, marks], dim=4), (0, 0, 1, 1, 1, 1))
 
 
 def nearest_cells(positions: Tensor, grid: Sequence[int]) -> Tensor:

@@ -1,4 +1,4 @@
-"""The policy that takes the safest short way to the next reward."""
+"""The policy that plans for the largest expected return."""
 
 from typing import NamedTuple
 
@@ -7,16 +7,29 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from wayfox.networks.arguments import rebuildable
-from wayfox.networks.play import PENALTY, REWARD, PlayNetwork, nearest_cells
+from wayfox.networks.play import COST, DEATH, GAIN, JUMP, WIN, Outcomes, PlayNetwork, nearest_cells
 from wayfox.solvers.expectation import at_landings, expected_costs
 
 GIVEN = ("position", "goal")
 """What an observation may hold besides its pictures."""
 
-_FAINT_REWARD = 0.02
-"""A lower chance of a reward counts as none. It could otherwise be waited for, step after step."""
+_FAINT_WIN = 0.02
+"""A lower chance of a win counts as none. It could otherwise be waited for, step after step."""
 
 _FORGETTING, _IMPATIENCE, _BOREDOM = 0.95, 0.2, 0.25
+
+
+class Terms(NamedTuple):
+    """The arguments of `expected_costs`, for the K steps of the forecast and one for all later."""
+
+    chances: Tensor
+    costs: Tensor
+    discounts: Tensor
+    prizes: Tensor | None
+
+    def solved(self, stop: Tensor | None = None) -> Tensor:
+        """`[B, A, H, W]`, the expected cost of each first action from each cell."""
+        return expected_costs(*self[:3], stop, 2 * sum(self.costs.shape[3:]), self.prizes)
 
 
 class Decision(NamedTuple):
@@ -29,7 +42,8 @@ class Decision(NamedTuple):
         cell: `[B, 2]`, the nearest cell.
         costs: `[B, A, H, W]`, the expected cost of each first action from each cell.
         landings: `[B, K, A, 9, H, W]`, the chance of each landing after each action.
-        events: `[B, K, 4, 9, H, W]`, the chance of each of the `EVENTS` on each landing.
+        events: `[B, K, 6, 9, H, W]`, the chance of each of the `EVENTS` on each landing.
+        rewards: the same shape, the mean reward of each. Costs and rewards are in large gains.
     """
 
     action: Tensor
@@ -39,28 +53,32 @@ class Decision(NamedTuple):
     costs: Tensor
     landings: Tensor
     events: Tensor
+    rewards: Tensor
 
 
 @rebuildable
 class PlayPolicy(nn.Module):
-    """Plans through a `PlayNetwork`. A reward is worth 1, and ends the plan.
+    """Plans through a `PlayNetwork`. The unit of value is a large gain.
 
+    The forecast does not know what the agent takes away, so a plan counts one gain at most.
     The longer it stays on the same cells, the more risk it accepts, so it does not wait for ever.
 
     Args:
         network: gives the chances.
         discount: what a reward is worth if it comes one step later.
-        caution: what a loss costs, besides the rewards that it forfeits.
+        caution: what a death costs, besides what it forfeits.
         greedy: a control, which weighs the next step's risk, and after it only lasting ones.
 
     Attributes:
-        stake: the rewards that usually follow the next one before the episode ends.
-        penalty: the usual penalty, in rewards. Both are measured in training.
+        value: the return that a living agent can expect beyond the plan. A death forfeits it.
+        living_cost: what it costs to go on for ever with no reward. A death does not save it.
+        setback: the return that a jump loses. All three are learned from the replay.
         is_told: `[2]`, which of `GIVEN` it was trained with.
     """
 
-    stake: Tensor
-    penalty: Tensor
+    value: Tensor
+    living_cost: Tensor
+    setback: Tensor
     is_told: Tensor
 
     def __init__(
@@ -74,8 +92,8 @@ class PlayPolicy(nn.Module):
         if not (0 < discount < 1 and caution >= 0):
             raise ValueError("discount must lie between 0 and 1, and caution must not be negative")
         self.network, self.discount, self.caution, self.greedy = network, discount, caution, greedy
-        self.register_buffer("stake", torch.zeros(()))
-        self.register_buffer("penalty", torch.ones(()))
+        for name in ("value", "living_cost", "setback"):
+            self.register_buffer(name, torch.zeros(()))
         self.register_buffer("is_told", torch.zeros(len(GIVEN), dtype=torch.bool))
 
     @property
@@ -100,7 +118,7 @@ class PlayPolicy(nn.Module):
             visits: `[B, H, W]`, from the previous decision; zeros at an episode's start.
             position: `[B, 2]`. Without it, the agent is found in the picture.
             goal: `[B, 2]`, if the policy was trained with one.
-            blocked: `[B, H, W]`, true for the cells to keep out of. To enter one is a loss, and an
+            blocked: `[B, H, W]`, true for the cells to keep out of. To enter one is a death, and an
                 action whose likeliest landing is blocked is not taken while there is another.
             bonus: `[H, W]`, for exploration: what it is worth to end the plan on each cell.
             daring: `[B]`, for exploration: it is subtracted from the log odds of each harm.
@@ -112,48 +130,69 @@ class PlayPolicy(nn.Module):
         cell = nearest_cells(position := position.float(), grid)
         states = network.states(network.tiles(pictures, position - cell), network.horizon)
         cells = network.cells(states, torch.full_like(cell, -1) if goal is None else goal)
-        landings, events = network.moves.everywhere(cells)
+        outcomes = network.moves.everywhere(cells)
 
         here = functional.one_hot(cell[:, 0] * grid[1] + cell[:, 1], grid[0] * grid[1])
         visits = _FORGETTING * visits + here.view_as(visits)
-        # Where staying alive pays, there is no hurry.
-        impatience = _IMPATIENCE * (visits - 1).relu().sum(dim=(1, 2)) / (1 + self.stake)
         stop = None if bonus is None else -bonus * _BOREDOM**visits
-        costs = self._costs(landings, events, daring + impatience, blocked, stop)
+        costs = self.terms(outcomes, visits, blocked, daring).solved(stop)
         own = at_cell(costs, cell)
         if blocked is not None:
-            likeliest = at_cell(landings[:, 0], cell).argmax(dim=2)
+            likeliest = at_cell(outcomes.landings[:, 0], cell).argmax(dim=2)
             own = own + 1e3 * at_cell(at_landings(blocked), cell).gather(1, likeliest)
-        return Decision(own.argmin(dim=1), visits, position, cell, costs, landings, events)
+        return Decision(own.argmin(dim=1), visits, position, cell, costs, *outcomes)
 
-    def _costs(
+    def terms(
         self,
-        landings: Tensor,
-        events: Tensor,
-        daring: Tensor,
-        blocked: Tensor | None,
-        stop: Tensor | None,
-    ) -> Tensor:
-        reward, harms = events[:, :, REWARD], events[:, :, PENALTY:]
-        lowered = harms * (-daring).exp().view(-1, 1, 1, 1, 1, 1)
-        harms = lowered / (1 + (lowered - harms).sum(dim=2, keepdim=True)).clamp(min=1e-6)
-        # Past the horizon a cell keeps the least of its risks, so only what lasts bars the way.
-        lasting = harms.amin(dim=1, keepdim=True)
-        later = lasting.expand_as(harms[:, 1:]) if self.greedy else harms[:, 1:]
-        penalty, loss = torch.cat([harms[:, :1], later, lasting], dim=1).unbind(2)
-        # There the rewards are those in sight now. Later chances also count those that are yet to
-        # appear, and the plan would collect these again at every step.
-        reward = torch.cat([reward, reward[:, :2].amax(dim=1, keepdim=True)], dim=1)
-        reward, landings = (
-            reward * (reward > _FAINT_REWARD),
-            torch.cat([landings, landings[:, -1:]], 1),
-        )
+        outcomes: Outcomes,
+        visits: Tensor,
+        blocked: Tensor | None = None,
+        daring: Tensor | float = 0.0,
+    ) -> Terms:
+        """What is planned over. The other arguments are as in `forward`."""
+        chances, (events, rewards) = outcomes.landings, (each.unbind(2) for each in outcomes[1:])
+        # Where staying alive pays, there is no hurry.
+        impatience = _IMPATIENCE * (visits - 1).relu().sum(dim=(1, 2)) / (1 + self.value)
+        harm, odds = events[DEATH] + events[JUMP], _per_sample((-daring - impatience).exp())
+        lowered = odds / (1 + (odds - 1) * harm).clamp(min=1e-6)
+        death, jump = (self._lasting(events[each] * lowered) for each in (DEATH, JUMP))
+        ongoing = sum(events[each] * rewards[each] for each in (GAIN, COST, JUMP))
+        win = events[WIN] * (events[WIN] > _FAINT_WIN)
+        prizes = _in_sight(ongoing.relu() * _per_sample((-impatience).exp()))
+        paid, win, chances = _in_sight(win * rewards[WIN]), _in_sight(win), _extended(chances)
         if blocked is not None:
             is_blocked = at_landings(blocked)[:, None]
-            reward, loss = reward * ~is_blocked, loss.masked_fill(is_blocked, 1)
-        costs = (self.caution + self.stake) * loss + self.penalty * penalty - reward
-        goes_on = self.discount * (1 - reward - loss).clamp(min=0)
-        return expected_costs(landings, costs, goes_on, stop, beyond=2 * sum(costs.shape[3:]))
+            paid, jump = paid * ~is_blocked, jump * ~is_blocked
+            death = death.masked_fill(is_blocked, 1)
+
+        forfeit = self.caution + self.value + self.living_cost - _extended(rewards[DEATH])
+        costs = self._lasting((-ongoing).relu()) + death * forfeit + jump * self.setback - paid
+        goes_on = self.discount * (1 - win - death - jump).clamp(min=0)
+        # A jump leads nowhere that the plan knows, so the plan goes on from the cell that was left.
+        lands = (1 - jump).clamp(min=1e-3)
+        landed = chances * lands[:, :, None]
+        stays = 1 - landed[:, :, :, 1:].sum(dim=3, keepdim=True)
+        chances = torch.cat([stays, landed[:, :, :, 1:]], dim=3)
+        return Terms(chances, costs / lands, goes_on / lands, prizes)
+
+    def _lasting(self, harm: Tensor) -> Tensor:
+        """Beyond the forecast a landing has its least harm. So walls count, and what moves not."""
+        lasting = harm.amin(dim=1, keepdim=True)
+        later = lasting.expand_as(harm[:, 1:]) if self.greedy else harm[:, 1:]
+        return torch.cat([harm[:, :1], later, lasting], dim=1)
+
+
+def _in_sight(gains: Tensor) -> Tensor:
+    """Beyond the forecast, the gains are those in sight now, and not those yet to appear."""
+    return torch.cat([gains, gains[:, :2].amax(dim=1, keepdim=True)], dim=1)
+
+
+def _extended(values: Tensor) -> Tensor:
+    return torch.cat([values, values[:, -1:]], dim=1)
+
+
+def _per_sample(values: Tensor) -> Tensor:
+    return values.view(-1, 1, 1, 1, 1)
 
 
 def at_cell(values: Tensor, cell: Tensor) -> Tensor:

@@ -1,6 +1,7 @@
 """A `PlayPolicy` in running episodes, each of which has its own memory."""
 
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
@@ -45,11 +46,21 @@ class Actor:
             actions = drawn.where(torch.rand(len(actions)) < _RANDOM_SHARE, actions)
         return actions.tolist()
 
+    def memory(self, number: int) -> Any:
+        """All that its actions in that episode depend on, besides the observation."""
+        return self._memories[number]
+
+    def copy(self) -> "Actor":
+        """An actor with the same memories, whose decisions leave this one as it is."""
+        other = Actor(self.policy, self.grid, self.bonus)
+        other._memories = deepcopy(self._memories)
+        return other
+
     @torch.inference_mode()
     def decide(self, observations: Mapping[int, Any], blocked: Tensor | None = None) -> Decision:
         """The policy's decisions. An episode that is left out is forgotten."""
         self._memories = {n: self._memories.get(n) or self._new() for n in observations}
-        memories, device = self._memories.values(), self.policy.stake.device
+        memories, device = self._memories.values(), self.policy.value.device
         seen = [self._memories[n].viewer(each) for n, each in observations.items()]
         for name in (name for name in self.policy.told if name not in seen[0]):
             raise ValueError(f"the observation has no {name}, which this policy was trained with")
@@ -71,4 +82,4 @@ class Actor:
     def _new(self) -> _Memory:
         viewer = Viewer(self.grid, self.policy.network.cell_pixels, self.policy.told)
         daring = 0.0 if self.bonus is None else _MOST_DARING * float(torch.rand(()))
-        return _Memory(viewer, self.policy.stake.new_zeros(*self.grid), daring)
+        return _Memory(viewer, torch.zeros(*self.grid, device=self.policy.value.device), daring)

@@ -19,6 +19,7 @@ def expected_costs(
     discounts: Tensor,
     stop: Tensor | None = None,
     beyond: int = 0,
+    prizes: Tensor | None = None,
 ) -> Tensor:
     """The expected cost of each first action, if all later ones are the best: `[B, A, H, W]`.
 
@@ -34,13 +35,16 @@ def expected_costs(
             plan ends, as on a goal, and the chance to go on where that is unsure.
         stop: `[B, H, W]`. If given, a plan may end on a cell after any step, at this cost.
         beyond: how many times the last step is repeated after the T given ones.
+        prizes: `[B, T, 9, H, W]`, gains of which a plan may collect one, such as coins that are
+            gone once taken. Each is added to what follows its landing.
     """
     if chances.dim() != 6 or chances.shape[3] != len(LANDINGS) or 0 in chances.shape[1:]:
         raise ValueError(f"chances must be [B, T, A, 9, H, W], got {list(chances.shape)}")
     batch, steps, _, _, height, width = chances.shape
     shape, traced = (batch, steps, len(LANDINGS), height, width), is_traced(costs)
-    shapes = {"costs": shape, "discounts": shape, "stop": (batch, height, width)}
+    shapes = {"costs": shape, "discounts": shape, "prizes": shape, "stop": (batch, height, width)}
     given = {"chances": chances, "costs": costs, "discounts": discounts, "stop": stop}
+    given["prizes"] = prizes
     for name, values in given.items():
         if values is not None and values.shape != shapes.get(name, chances.shape):
             raise ValueError(f"{name} must be {list(shapes[name])}, got {list(values.shape)}")
@@ -66,13 +70,18 @@ def expected_costs(
     weights = (chances * discounts[:, :, None]).flatten(4).unbind(1)
     # The cells are counted from 1, so that 0 stands for all that lies outside the grid.
     cells = torch.arange(1, height * width + 1, device=costs.device).view(height, width)
-    landed_on, to_go = at_landings(cells).flatten(), chances.new_zeros(batch, height * width)
+    landed_on = at_landings(cells).flatten()
+    # With prizes there are two rows: for a plan that has collected one, and for one that has not.
+    gains = () if prizes is None else torch.stack([0 * prizes, prizes]).flatten(4).split(1, dim=2)
+    to_go = chances.new_zeros(2 if gains else 1, batch, height * width)
     for step in [steps - 1] * beyond + list(reversed(range(steps))):
         to_go = to_go if stop is None else to_go.minimum(stop.flatten(1))
-        later = functional.pad(to_go, (1, 0)).index_select(1, landed_on)
-        by_action = now[step] + weighted(weights[step], later.unflatten(1, (1, len(LANDINGS), -1)))
-        to_go = by_action.amin(dim=1)
-    return by_action.unflatten(2, (height, width))
+        later = functional.pad(to_go, (1, 0)).index_select(2, landed_on)
+        later = later.unflatten(2, (1, len(LANDINGS), height * width))
+        later = later.minimum(later[:1] - gains[step]) if gains else later
+        by_action = now[step] + weighted(weights[step], later)
+        to_go = by_action.amin(dim=2)
+    return by_action[-1].unflatten(2, (height, width))
 
 
 def at_landings(values: Tensor) -> Tensor:

@@ -10,6 +10,5 @@ optimizer:
   lr: 0.004
   weight_decay: 0.01
 trainer:
-  max_steps: 8 # rounds of play
-  val_check_interval: 8
-  log_every_n_steps: 1
+  max_epochs: -1 # play.steps ends the run
+  val_check_interval: 10000 # updates, and at the end

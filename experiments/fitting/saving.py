@@ -1,5 +1,6 @@
 """The callback that saves a training run's checkpoints, and stops it on a signal."""
 
+import math
 import signal
 import threading
 import time
@@ -36,8 +37,10 @@ class Saving(Callback):
         self._saved_at = time.perf_counter()
         self._best: dict[str, float] | None = None
         self._stamped: dict[str, float] | None = None
+        self._validated = -1
         if run.last and (best := run.last.path.with_name("best.ckpt")).exists():
-            self._best = checkpoints.read(best).val
+            saved = checkpoints.read(best)
+            self._best, self._validated = saved.val, saved.step
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         """Make every save whole or absent, and take the signals before any worker starts."""
@@ -69,7 +72,7 @@ class Saving(Callback):
 
     def on_train_batch_end(self, trainer: Trainer, *_: Any, **__: Any) -> None:
         """Lightning validates when it is told to stop, so the final weights always compete."""
-        if trainer.global_step >= trainer.estimated_stepping_batches:
+        if trainer.global_step >= trainer.estimated_stepping_batches >= 0:
             trainer.should_stop = True
 
     def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
@@ -78,7 +81,7 @@ class Saving(Callback):
             return
         results = cast(Method, pl_module).results["val"]
         if self._best is None or self._rank(results) >= self._rank(self._best):
-            self._best = results
+            self._best, self._validated = results, trainer.global_step
             self._save(trainer, "best")
         if (internals.batch_in_epoch(trainer) + 1) % trainer.accumulate_grad_batches:
             self._saved_at = -SAVE_SECONDS  # Half a step cannot be resumed; save after it.
@@ -86,12 +89,13 @@ class Saving(Callback):
             self._save(trainer, "last")
 
     def save_final(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        """Save the final weights, which are the best if none were validated.
+        """Save the final weights, which are the best if none were validated, or none are ranked.
 
         It must come before the users' `on_train_end`, where an average replaces the weights that
         a longer run would go on from.
         """
-        if self._best is None:
+        if self._best is None or not (self._ranked or self._validated == trainer.global_step):
+            self._best = None
             self._save(trainer, "best")
         self._save(trainer, "last")
 
@@ -105,7 +109,8 @@ class Saving(Callback):
         self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
     ) -> None:
         """Make the checkpoint stand alone."""
-        steps = self.run.config.optimizer.schedule_steps or int(trainer.estimated_stepping_batches)
+        length = self.run.config.optimizer.schedule_steps or trainer.estimated_stepping_batches
+        steps = int(length) if length < math.inf else 0
         checkpoints.stamp(checkpoint, self.run.config, self._stamped, steps, self.run.seconds)
 
     def _note(self, number: int, _: object) -> None:

@@ -99,13 +99,13 @@ def build_trainer(arguments: Mapping[str, Any], callbacks: Sequence[Callback]) -
     return trainer
 
 
-def check_for_training(config: Config) -> Trainer:
+def check_for_training(config: Config, ends_itself: bool = False) -> Trainer:
     """A bare Trainer, unless the run would have no steps or no end."""
     trainer = build_trainer(config.trainer, [])
     if TorchElasticEnvironment.detect():
         _check_processes(trainer, TorchElasticEnvironment().world_size())
     limits = (trainer.max_steps, -1 if trainer.max_epochs is None else trainer.max_epochs)
-    if 0 in limits or max(limits) < 0:
+    if 0 in limits or (max(limits) < 0 and not ends_itself):
         raise ConfigError(
             "trainer.max_steps must be at least 1, or -1 with a trainer.max_epochs of at least 1"
         )

@@ -4,7 +4,6 @@ from dataclasses import fields, replace
 from typing import Any, cast
 
 from wayfox.conf import Config, ConfigError, Problem
-from wayfox.datamodules import RolloutData
 from wayfox.datamodules.task import TaskData
 from wayfox.experiments.play_policy import LoadedPlayer
 from wayfox.experiments.recipes.playing import PlayRecipe
@@ -15,39 +14,23 @@ from wayfox.experiments.tasks import Task
 from wayfox.experiments.tasks.play import PlayTask
 from wayfox.lightning_modules import PlayModule, PlaySettings
 from wayfox.lightning_modules.method import Method
+from wayfox.lightning_modules.play_settings import LEAST_ROUND
 from wayfox.networks import PlayNetwork, PlayPolicy
-
-_REFUSED = ("max_epochs", "check_val_every_n_epoch", "accumulate_grad_batches", "gradient_clip_val")
 
 
 class NapPlay(PlayRecipe):
-    """Trains a `PlayPolicy`. The latest checkpoint has learned from the most, so it is the best."""
+    """Trains a `PlayPolicy`."""
 
     networks = {"play": "wayfox.networks:PlayNetwork"}  # noqa: RUF012
-    ranked = ()
     reads = (*PlayRecipe.reads, "play.", "data.path", "data.cell_pixels", "data.moves")
 
     def check(self, config: Config) -> None:
-        """Refuse what has no meaning in rounds of play."""
-        for name in (name for name in _REFUSED if config.trainer.get(name) is not None):
-            raise ConfigError(
-                f"trainer.{name} cannot be set for nap_play, where a step is a round of play"
-            )
-        if config.data.path and not config.env.id:
-            raise ConfigError("nap_play needs env.id, the game that data.path was recorded in")
+        """Refuse a run that has nothing to learn from."""
+        super().check(config)
         if not (config.play.steps or config.data.path or config.init or config.play.random):
             raise ConfigError("play.steps=0 leaves nothing to learn from; give data.path or init")
-        try:
-            rounds = config.optimizer.schedule_steps or config.trainer.get("max_steps", 1)
-            self._settings(config).steps_in(0, max(rounds, 1))
-        except ValueError as error:
-            raise ConfigError(f"play.steps: {error}; trainer.max_steps counts rounds") from None
-
-    def data(self, task: Task, trains: bool) -> TaskData:
-        """The episodes of validation and test."""
-        if trains:
-            cast(PlayTask, task).recordings  # noqa: B018 - A resumed run checks them next.
-        return RolloutData(*task.episodes(task.config.data.val_levels * trains, tell_split=False))
+        if 0 < config.play.steps < LEAST_ROUND:
+            raise ConfigError(f"play.steps must be 0, or at least {LEAST_ROUND}")
 
     def model(self, config: Config) -> PlayPolicy:
         """A `PlayNetwork`, or a subclass of the user's, inside its policy."""
@@ -66,9 +49,6 @@ class NapPlay(PlayRecipe):
         module = PlayModule(self.model(config), make_env, grid, *learning, no_reward)
         module.start_with(cast(PlayTask, task).recordings if trains else ())
         return module
-
-    def rehearse(self, config: Config, module: Method, data: TaskData) -> None:
-        """Nothing is left to try: the task has checked the environment."""
 
     def start_from(self, saved: Saved, module: Method) -> None:
         """Take all of a `nap_play` run's weights, or a `nap_forecast` run's forecast."""

@@ -2,6 +2,9 @@
 
 from typing import Any, ClassVar, cast
 
+from wayfox.conf import Config, ConfigError
+from wayfox.datamodules import PlayData
+from wayfox.datamodules.task import TaskData
 from wayfox.experiments.assessing import RandomPlay, assessment
 from wayfox.experiments.controls import Control
 from wayfox.experiments.recipes.recipe import Recipe
@@ -14,10 +17,34 @@ _BOARD = ("data.grid", "data.crop", "data.channels_first")
 
 
 class PlayRecipe(Recipe):
-    """It is given the board of any game, and is judged beside random play."""
+    """It is given the board of any game, and is judged beside random play.
 
+    Its module is a `PlayLoop`. The latest checkpoint has learned the most, so it is the best.
+    """
+
+    ranked = ()
     reads: ClassVar[tuple[str, ...]] = ("play.steps", "play.memory", *_BOARD)
-    on_grid, learns_from_play = True, True
+    has_schedule, on_grid, learns_from_play = False, True, True
+
+    def check(self, config: Config) -> None:
+        """Refuse what has no meaning in rounds of play, whose lengths are not known beforehand."""
+        for name in ("val_check_interval", "limit_train_batches"):
+            if type(value := config.trainer.get(name)) is float and value != 1:
+                raise ConfigError(f"trainer.{name} must count updates for {config.method}")
+        if config.data.path and not config.env.id:
+            raise ConfigError(
+                f"{config.method} needs env.id, the game that data.path was recorded in"
+            )
+
+    def data(self, task: Task, trains: bool) -> TaskData:
+        """It plays the rounds, and has the episodes of validation and test."""
+        if trains:
+            cast(PlayTask, task).recordings  # noqa: B018 - A resumed run checks them next.
+        episodes = task.episodes(task.config.data.val_levels * trains, tell_split=False)
+        return PlayData(*episodes, keeps_success=task.config.env.success != "reward")
+
+    def rehearse(self, config: Config, module: Method, data: TaskData) -> None:
+        """Nothing is left to try: the task has checked the environment."""
 
     def controls(self, task: Task) -> dict[str, Control]:
         """Random actions, at the same repeat. They need no pictures, so none is rendered."""

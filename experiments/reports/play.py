@@ -1,16 +1,17 @@
 """What a report shows of learning from play, so that a failure can be traced to one part."""
 
 from collections.abc import Sequence
+from contextlib import closing
+from itertools import count
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 import torch
-from gymnasium.wrappers import TransformObservation
 from matplotlib.figure import Figure
 from torch import Tensor
 
-from wayfox.datamodules.experience import Experience
 from wayfox.envs.episode import Episode, Start
+from wayfox.envs.outcomes import is_gain
 from wayfox.experiments.reports import animation, plots
 from wayfox.experiments.reports.episodes import worst_animations
 from wayfox.experiments.reports.page import Section
@@ -18,15 +19,13 @@ from wayfox.experiments.tasks import Task
 from wayfox.lightning_modules import PlayModule
 from wayfox.lightning_modules.imitation import SHOWN_STEPS
 from wayfox.networks.frames import as_colour
-from wayfox.networks.play import PENALTY, REWARD
+from wayfox.networks.play import DEATH, GAIN, JUMP, WIN
 from wayfox.networks.play_policy import Decision, at_cell
 from wayfox.rollouts.acting import Actor
-from wayfox.rollouts.episodes import play
-from wayfox.rollouts.making import Checked
 from wayfox.rollouts.seeing import planes_of
 from wayfox.solvers.expectation import LANDINGS
 
-_MEASURED_STEPS = 600
+_MEASURED_STEPS, _MOST_EPISODES = 600, 16
 _BINS = (0, 0.01, 0.03, 0.1, 0.3, 0.7, 1.01)
 
 _ACTIONS = (
@@ -35,9 +34,9 @@ _ACTIONS = (
     " a cell."
 )
 _CHANCES = (
-    "The chance that the policy gave to harm and to a reward for each action that it took, beside"
-    " what happened. The numbers count steps. Harm above the diagonal came unforeseen, and calls"
-    " for more play.steps. Harm on it was a known risk, which a larger play.caution avoids."
+    "The chance that the policy gave to a death and to a reward for each action it took, beside"
+    " what happened. The numbers count steps. Deaths above the diagonal came unforeseen, and call"
+    " for more play.steps. Those on it were a known risk, which a larger play.caution avoids."
 )
 _EPISODES = (
     "The blue square is where the policy takes the agent to be. The panels show the chance of harm"
@@ -46,7 +45,7 @@ _EPISODES = (
 
 
 class _Step(NamedTuple):
-    """What the policy expected: `[A, 9]` landings, the action's `[4]` events, and four maps."""
+    """What the policy expected: `[A, 9]` landings, the action's `[6]` events, and four maps."""
 
     observation: Any
     position: list[float]
@@ -63,59 +62,52 @@ def play_sections(task: Task, module: PlayModule) -> list[Section]:
         sections.append(Section("Reward against environment steps", note, _curve(rounds)))
     if module.settings.random:
         return sections
-    steps, episodes = list[_Step](), list[Episode]()
-    for episode in played:
-        if len(steps) < _MEASURED_STEPS:
-            again, each = _replayed(module, episode, 0, _MEASURED_STEPS)
-            steps, episodes = steps + each, [*episodes, again]
-    experience = cast(Experience, Experience.of(episodes))
+    measured = played[:_MOST_EPISODES]
+    steps = _replayed(module, measured, 0, _MEASURED_STEPS // len(measured))
     shown = worst_animations(task, dict(enumerate(played)), lambda i: _gif(module, played[i]))
     return [
         *sections,
-        Section("What each action does", _ACTIONS, _landings(steps)),
-        Section(
-            "Expected and real", _CHANCES, _chances(steps, experience.events[experience.steps])
-        ),
+        Section("What each action does", _ACTIONS, _landings([s for each in steps for s in each])),
+        Section("Expected and real", _CHANCES, _chances(steps, measured, module.no_reward)),
         Section("Episodes, failures first", _EPISODES, animations=shown),
     ]
 
 
 def _replayed(
-    module: PlayModule, episode: Episode, first: int, last: int
-) -> tuple[Episode, list[_Step]]:
-    """Take an episode's actions again up to step `last`, and ask the policy from `first` on."""
-    start, actions = cast(Start, episode.start), enumerate(np.asarray(episode.actions)[:last])
-    actor, steps, seen = Actor(module.model, module.grid), [], list[Any]()
+    module: PlayModule, episodes: Sequence[Episode], first: int, last: int
+) -> list[list[_Step]]:
+    """Take the episodes' actions again up to step `last`, and ask the policy from `first` on."""
+    taken = [iter(np.asarray(each.actions)[:last].tolist()) for each in episodes]
+    actor, steps, clock = Actor(module.model, module.grid), [list[_Step]() for _ in taken], count()
 
     def repeat(observations: dict[int, Any]) -> list[Any]:
-        step, action = next(actions, (0, None))
-        if action is not None and step >= first:
-            steps.append(_step(actor.decide(observations), int(action), seen[0]))
-        return [action]
+        actions = {number: next(taken[number], None) for number in observations}
+        asked = {n: each for n, each in observations.items() if actions[n] is not None}
+        if next(clock) >= first and asked:
+            decisions = actor.decide(asked)
+            for place, (number, observation) in enumerate(asked.items()):
+                decision = Decision(*(each[place : place + 1] for each in decisions))
+                steps[number].append(_step(decision, cast(int, actions[number]), observation))
+        return list(actions.values())
 
-    def keep(observation: Any) -> Any:
-        seen[:] = [observation]
-        return observation
-
-    with Checked(start.make_env or cast(Any, module.player.make_env)) as env:
-        viewed = module.viewed(TransformObservation(env, keep, None))
-        (again,) = play(repeat, [viewed], [start], module.player.no_reward, keep_pictures=True)
-    return again, steps
+    with closing(module.player):
+        module.player.play(repeat, [cast(Start, each.start) for each in episodes])
+    return steps
 
 
 def _step(decision: Decision, action: int, observation: Any) -> _Step:
     landings = at_cell(decision.landings[:, 0], decision.cell)[0]
     events = at_cell(decision.events[:, 0], decision.cell)[0] @ landings[action]
     # A cell is entered from several sides, each as often as the actions lead there.
-    entered = _entered(decision.events[0], decision.landings[0].sum(dim=1))
-    harm, worth = entered[:, PENALTY:].sum(dim=1), -decision.costs[0].amin(dim=0)
+    entered = _entered(decision.events[0, :2], decision.landings[0, :2].sum(dim=1))
+    harm, worth = entered[:, DEATH] + entered[:, JUMP], -decision.costs[0].amin(dim=0)
     maps = {"harm at +1": harm[0], "harm at +2": harm[1]}
-    maps |= {"reward at +1": entered[0, REWARD], "worth": worth}
+    maps |= {"reward at +1": entered[0, GAIN] + entered[0, WIN], "worth": worth}
     return _Step(observation, decision.position[0].tolist(), landings, events, maps)
 
 
 def _entered(events: Tensor, weights: Tensor) -> Tensor:
-    """`[K, 4, H, W]`: the `[K, 4, 9, H, W]` events by the cell entered, under `[K, 9, H, W]`."""
+    """`[K, 6, H, W]`: the `[K, 6, 9, H, W]` events by the cell entered, under `[K, 9, H, W]`."""
     height, width = events.shape[3:]
     sums = events.new_zeros(*events.shape[:2], height + 2, width + 2)
     for each, (row, column) in enumerate(LANDINGS):
@@ -127,13 +119,13 @@ def _entered(events: Tensor, weights: Tensor) -> Tensor:
 def _gif(module: PlayModule, episode: Episode) -> bytes:
     first, pixels = max(episode.steps - SHOWN_STEPS, 0), animation.cell_size(module.grid)
     sheets, brighter = [], 255 / float(module.model.network.white)
-    for number, step in enumerate(_replayed(module, episode, first, episode.steps)[1], first):
+    for number, step in enumerate(_replayed(module, [episode], first, episode.steps)[0], first):
         picture = (planes_of(step.observation, module.grid)[1] * brighter).clip(max=255)
         colours = as_colour(picture.astype(np.uint8).transpose(1, 2, 0))
         scene = animation.scaled(colours, module.grid, pixels)
         animation.draw_square(scene, step.position, pixels, animation.PLAN_COLOUR, rim=2)
         panels = [(n, animation.heat(each.numpy(), pixels // 2)) for n, each in step.maps.items()]
-        action, risk = np.asarray(episode.actions)[number], step.events[PENALTY:].sum()
+        action, risk = np.asarray(episode.actions)[number], step.events[[DEATH, JUMP]].sum()
         ending = f"; then: {episode.outcome}" * (number + 1 == episode.steps)
         caption = f"step {number}: action {action}, at a risk of {risk:.0%}{ending}"
         sheets.append(animation.sheet(caption, scene, [panels[:2], panels[2:]]))
@@ -163,10 +155,16 @@ def _landings(steps: Sequence[_Step]) -> bytes:
     return plots.png(figure)
 
 
-def _chances(steps: Sequence[_Step], events: Tensor) -> bytes:
-    expected = torch.stack([each.events for each in steps])
-    pairs = {"harm": (expected[:, PENALTY:].sum(dim=1), events >= PENALTY)}
-    pairs["reward"] = (expected[:, REWARD], events == REWARD)
+def _chances(steps: list[list[_Step]], episodes: Sequence[Episode], no_reward: float) -> bytes:
+    expected, died, paid = torch.stack([s.events for each in steps for s in each]), [], []
+    for episode, asked in zip(episodes, steps, strict=True):
+        gains = is_gain(episode.rewards, no_reward)
+        gains[-1] |= episode.outcome == "success"
+        is_last = np.arange(episode.steps) == episode.steps - 1
+        died += (is_last & ~gains & (episode.outcome != "timeout"))[: len(asked)].tolist()
+        paid += gains[: len(asked)].tolist()
+    pairs = {"death": (expected[:, DEATH], torch.tensor(died))}
+    pairs["reward"] = (expected[:, GAIN] + expected[:, WIN], torch.tensor(paid))
     figure = Figure(figsize=(8, 3.2), layout="constrained")
     for axes, (name, (chances, came)) in zip(figure.subplots(1, 2), pairs.items(), strict=True):
         bins = torch.bucketize(chances.contiguous(), torch.tensor(_BINS), right=True)

@@ -14,6 +14,7 @@ from wayfox.conf import Config, ConfigError, Problem
 from wayfox.conf.storing import from_plain, to_plain
 from wayfox.experiments.errors import RunError
 from wayfox.experiments.runs.folder import CHECKPOINTS, replacing
+from wayfox.lightning_modules.play_migration import migrate
 
 FORMAT = 1
 
@@ -135,10 +136,13 @@ def read(path: Path) -> Saved:
             f"{path}: format {ours['format']} is newer than this Wayfox's {FORMAT}; upgrade Wayfox"
         )
     try:
+        migrate(content)
         facts = (ours[name] for name in ("val", "schedule_steps", "seconds"))
         problem = Problem(**ours["problem"]) if ours.get("problem") else None
         config = replace(from_plain(ours["config"]), problem=problem)
         return Saved(path, content, config, content["global_step"], *facts)
+    except ValueError as error:
+        raise ConfigError(f"{path}: {error}") from None
     except (KeyError, TypeError) as error:
         raise ConfigError(
             f"{path}: damaged, or from a newer Wayfox: the entry {error} is unknown or missing"

@@ -24,6 +24,7 @@ _FREE = (
     "nap.backend",
     "ppo.asynchronous",
     "env.render",
+    "play.steps",
 )
 """The keys that a resumed run may change: where and how long it runs, not what it learns."""
 
@@ -61,6 +62,8 @@ def resumed(config: Config, folder: Path, has_schedule: bool = True) -> tuple[Co
             )
     if 0 < config.trainer.get("max_steps", -1) < last.step:
         raise ConfigError(f"trainer.max_steps must be at least {last.step:,}, the run's own step")
+    if config.play.steps < (played := _played(last)):
+        raise ConfigError(f"play.steps must be at least {played:,}, which the run has played")
     if _LENGTH.intersection(changed) and has_schedule:
         config = replace(
             config, optimizer=replace(config.optimizer, schedule_steps=last.schedule_steps)
@@ -73,4 +76,13 @@ def is_over(config: Config, last: Saved) -> bool:
     states = last.content.get("callbacks", {}).values()
     stopped_early = any(isinstance(each, dict) and each.get("stopping_reason") for each in states)
     same_callbacks = "callbacks" not in differences(last.config, config)
-    return last.step == config.trainer.get("max_steps") or (stopped_early and same_callbacks)
+    play = last.content.get("play")
+    has_played = play and play["done"] == play["updates"] and _played(last) == config.play.steps
+    is_last = has_played or last.step == config.trainer.get("max_steps")
+    return is_last or (stopped_early and same_callbacks)
+
+
+def _played(last: Saved) -> int:
+    """The environment steps of a run that learns from play."""
+    history = last.content.get("play", {}).get("history")
+    return int(history[-1]["env_steps"]) if history else 0

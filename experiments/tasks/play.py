@@ -192,8 +192,6 @@ class PlayTask(Task):
                     )
                 for step in np.flatnonzero((actions < 0) | (actions >= problem.actions)):
                     raise ValueError(f"step {step}: the environment has no action {actions[step]}")
-            if episode.rewards is None:
-                episode = replace(episode, rewards=np.full(episode.steps, config.env.no_reward))
             self.record.setdefault("train", {})[name] = source.digest
             found.append(episode)
         return found

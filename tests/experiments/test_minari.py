@@ -85,10 +85,10 @@ def test_one_of_pictures_alone_is_for_play(refusal):
     keys = ["data.path=minari:yard-v0", "trainer.accelerator=cpu"]
     assert "needs a position" in refusal(train_command, *keys, "data.grid=[5,5]")
     keys += ["experiment=nap_play", "env.id=benchmarks.play_limits:Yard-v0", "env.kwargs.side=5"]
-    keys += ["play.steps=400", "play.effort=0.2", "trainer.max_steps=1", "env.render=false"]
+    keys += ["play.steps=400", "play.effort=0.2", "play.rounds=1", "env.render=false"]
     keys += ["network.kwargs.hidden=8", "network.kwargs.horizon=2", "data.test_levels=1"]
     run = train(load_config([*keys, "data.val_levels=1"])).folder
-    kept = torch.load(run / "checkpoints/last.ckpt", weights_only=True)["play"]["experience"]
+    kept = torch.load(run / "checkpoints/last.ckpt", weights_only=True)["play"]["replay"]
     recorded = [action for each in episodes for action in each.actions]
     assert kept["actions"][kept["actions"] >= 0][:-400].tolist() == recorded
 

@@ -15,18 +15,14 @@ from pytorch_lightning import Trainer
 from benchmarks.play_limits import Yard
 from wayfox.conf import load_config
 from wayfox.datamodules import export_demonstrations, write_episode
-from wayfox.datamodules.experience import Experience
 from wayfox.envs import generate_splits
-from wayfox.envs.episode import Start
 from wayfox.experiments import load_policy, train
 from wayfox.experiments.cli import evaluate_command, sweep_command, train_command
 from wayfox.lightning_modules import PlayModule, PlaySettings
-from wayfox.lightning_modules.play_learning import Lessons
 from wayfox.networks import PlayNetwork, PlayPolicy
-from wayfox.rollouts.episodes import play
 
 PLAY = ["experiment=nap_play", "trainer.accelerator=cpu", "data.val_levels=2"]
-PLAY += ["network.kwargs.hidden=16", "network.kwargs.horizon=2", "trainer.max_steps=2"]
+PLAY += ["network.kwargs.hidden=16", "network.kwargs.horizon=2", "play.rounds=2"]
 YARD = [*PLAY, "env.id=benchmarks.play_limits:Yard-v0", "env.kwargs.side=5", "env.kwargs.pits=3"]
 BRIEF = ["play.steps=200", "play.effort=0.01", "data.test_levels=2", "env.render=false"]
 HUNT = [*PLAY, *BRIEF, "env.width=5"]
@@ -67,6 +63,22 @@ def test_the_loaded_policy_finds_the_agent_and_repeats_the_tests_episodes(learne
             observation = env.step(action)[0]
     with pytest.raises(ValueError, match=r"pictures of \[5, 5, 4\], got \[5, 9, 4\]"):
         policy(np.zeros((5, 9, 4), bool))
+
+
+def test_the_plan_is_the_route_that_is_then_taken_and_takes_no_step(learned):
+    policy, env, won = load_policy(learned.folder), Yard(side=5, pits=3), 0
+    for seed in range(6):
+        observation, other = env.reset(seed=seed)[0], load_policy(learned.folder)
+        policy.reset()
+        plan = policy.plan(observation)
+        assert policy.decide(observation).visits.equal(other.decide(observation).visits)
+        assert policy.plan(observation).actions[0] == policy(observation)
+        cells = [tuple(env.position)]
+        for action in plan.actions:
+            won += env.step(action)[1]
+            cells.append(tuple(env.position))
+        assert cells == plan.cells
+    assert won == 6
 
 
 def test_it_goes_round_blocked_cells(learned):
@@ -111,15 +123,21 @@ def test_a_sweep_knows_its_finished_cell_though_the_picture_lowered_the_cells_pi
     assert "1 of 1 cells finished before" in capsys.readouterr().out
 
 
-def test_a_resumed_run_keeps_its_bounded_experience_and_ends_as_an_unbroken_one():
-    keys = [*HUNT, "play.steps=300", "play.memory=250", "optimizer.schedule_steps=3"]
-    trained(*keys, "trainer.max_steps=3", "out=whole")
-    trained(*keys, "out=broken")
-    trained("resume=broken", "trainer.max_steps=3")
+def test_a_run_that_stops_within_a_round_ends_as_an_unbroken_one_and_can_be_extended(refusal):
+    keys = [*HUNT, "play.steps=300", "play.rounds=3", "play.memory=250", "play.effort=0.02"]
+    keys += ["trainer.accumulate_grad_batches=2", "trainer.gradient_clip_val=1"]
+    trained(*keys, "out=whole")
+    assert trained(*keys, "trainer.max_steps=3", "out=broken").results["step"] == 3
+    trained("resume=broken", "trainer.max_steps=10")
+    trained("resume=broken", "trainer.max_steps=-1")
     whole, broken = stored("whole"), stored("broken")
     torch.testing.assert_close(whole["state_dict"], broken["state_dict"], rtol=0, atol=0)
-    assert (broken["play"]["experience"]["actions"] >= 0).sum() == 250
-    assert broken["play"]["history"][-1]["env_steps"] == 300
+    assert (broken["play"]["replay"]["actions"] >= 0).sum() == 250
+    assert whole["play"]["history"] == broken["play"]["history"]
+    assert "at least 300" in refusal(train_command, "resume=whole", "play.steps=200")
+    longer = trained("resume=whole", "play.steps=500").results
+    assert [each["env_steps"] for each in longer["rounds"]] == [100, 200, 300, 500]
+    assert longer["step"] > whole["global_step"]
     with pytest.raises(ValueError, match="the observation has no position"):
         load_policy("whole")(np.zeros((40, 40, 3), np.uint8))
 
@@ -135,7 +153,7 @@ def test_it_starts_from_demonstrations_lost_episodes_and_a_forecast(tiny):
     for file in files[2:]:
         file.unlink()  # A position is given for all that remain.
     run = trained(*keys, "data.path=demos", "init=forecast").folder
-    assert stored(run)["play"]["experience"]["ends"].sum() == 2
+    assert stored(run)["play"]["replay"]["terminated"].sum() == 2
     name = "model.network.forecaster.merge.weight"
     torch.testing.assert_close(*(stored(each)["state_dict"][name] for each in (run, "forecast")))
 
@@ -160,9 +178,9 @@ def test_cells_do_not_stand_for_actions_whose_order_is_unknown(refusal):
         ("env.id=Pendulum-v1 data.grid=[4,4]", "needs Discrete actions"),
         ("env.id=wayfox/Currents-v0 data.grid=[65,64]", "finer than its 64x64 pictures"),
         ("env.id=wayfox/Traffic-v0 data.grid=[4,4]", "positions lie on a 8x8 grid"),
-        ("play.steps=150", "too few for 2 rounds"),
+        ("play.steps=50", "at least 100"),
         ("play.steps=0", "nothing to learn from"),
-        ("trainer.max_epochs=1", "a step is a round"),
+        ("trainer.val_check_interval=0.5", "must count updates"),
     ],
 )
 def test_what_cannot_be_played_is_refused_before_any_work(refusal, keys, message):
@@ -175,17 +193,9 @@ def test_a_camera_that_follows_the_agent_stops_the_run(capsys):
     assert "no agent that the actions move" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_ground_that_repeats_in_each_cell_is_not_taken_for_a_moving_camera(seed):
-    rng, starts = np.random.default_rng(seed), [Start(100 * seed + n) for n in range(30)]
-    env = gym.make("wayfox/Meadow-v0")
-    played = play(lambda _: [rng.integers(5)], [env], starts, keep_pictures=True)
-    assert Lessons(PlayNetwork(5, cell_pixels=8), Experience.of(played)).doubt() is None
-
-
 @pytest.mark.filterwarnings("ignore:No reward")
 def test_a_small_agent_is_found_among_much_that_moves():
-    keys = ["env.id=examples.freeway:Freeway-v0", "play.pictures_only=true", "trainer.max_steps=1"]
+    keys = ["env.id=examples.freeway:Freeway-v0", "play.pictures_only=true", "play.rounds=1"]
     policy = load_policy(trained(*PLAY, *BRIEF, *keys, "play.steps=600", "play.effort=0.4").folder)
     env = gym.make("examples.freeway:Freeway-v0")
     for seed in range(8):
@@ -195,7 +205,7 @@ def test_a_small_agent_is_found_among_much_that_moves():
 
 
 def test_a_run_that_found_no_reward_says_that_first(capsys):
-    keys = ["env.kwargs.rule=unpaid", "play.steps=400", "play.effort=0.2", "trainer.max_steps=1"]
+    keys = ["env.kwargs.rule=unpaid", "play.steps=400", "play.effort=0.2", "play.rounds=1"]
     with pytest.warns(UserWarning, match="No reward"):
         assert train_command([*YARD, *BRIEF, *keys, "out=run"]) == 0
     assert capsys.readouterr().out.lstrip().startswith("No reward was ever found")
@@ -210,7 +220,7 @@ def test_a_users_trainer_plays_eight_rounds_and_its_checkpoint_loads():
     (trainer := Trainer(accelerator="cpu", precision="bf16-mixed", **keys)).fit(module)
     trainer.save_checkpoint("own.ckpt")
     again = PlayModule.load_from_checkpoint("own.ckpt")
-    assert (trainer.global_step, len(again.experience.steps)) == (8, 800)
+    assert (trainer.current_epoch, len(again.replay.steps)) == (8, 800)
 
 
 def test_two_processes_share_the_steps_and_end_with_the_same_weights():
@@ -221,4 +231,4 @@ def test_two_processes_share_the_steps_and_end_with_the_same_weights():
     root = {"PYTHONPATH": str(Path(__file__).parents[2])}
     subprocess.run([sys.executable, *launch, *script], check=True, env=os.environ | root)
     torch.testing.assert_close(torch.load("two-0.pt"), torch.load("two-1.pt"), rtol=0, atol=0)
-    assert (stored("two")["play"]["experience"]["actions"] >= 0).sum() == 601
+    assert (stored("two")["play"]["replay"]["actions"] >= 0).sum() == 601

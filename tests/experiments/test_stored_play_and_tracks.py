@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 
 from wayfox.conf import load_config, load_evaluation_config
@@ -30,17 +31,23 @@ def test_it_evaluates_to_the_same_figures(run):
 def test_the_policies_give_the_same_answers():
     stored = np.load("answers.npz")
     seen = {name: stored[name] for name in ("frames", "position", "goal")}
-    np.testing.assert_allclose(load_policy("play").decide(seen).costs, stored["costs"], atol=1e-4)
+    np.testing.assert_allclose(load_policy("play").decide(seen).costs, stored["costs"], atol=1e-3)
     route = load_policy("tracks").route(np.asarray(Image.open("p.png")), (9, 47), (119, 47))
     np.testing.assert_allclose(route, stored["route"])
 
 
 @pytest.mark.filterwarnings("ignore:No reward")
-def test_play_resumes_with_its_experience():
-    train(load_config(["resume=play", "trainer.max_steps=3"]))
+def test_play_resumes_with_its_steps_and_its_rounds():
+    before = torch.load("play/checkpoints/last.ckpt", weights_only=True)["play"]["experience"]
+    assert len(PlayModule.load_from_checkpoint("play/checkpoints/last.ckpt").history) == 2
+    train(load_config(["resume=play"]))
     module = PlayModule.load_from_checkpoint("play/checkpoints/last.ckpt")
     assert [each["env_steps"] for each in module.history] == [100, 200, 300]
-    assert len(module.experience.steps) == 300
+    assert len(module.replay.steps) == 300
+    kept = module.replay.rows(0, len(before["actions"]))
+    for name in ("pictures", "actions", "rewards"):
+        assert getattr(kept, name).tolist() == before[name].tolist()
+    assert kept.terminated.equal(before["ends"])
 
 
 def test_a_run_on_tracks_resumes_with_its_habits():

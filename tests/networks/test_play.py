@@ -5,47 +5,54 @@ import numpy as np
 import pytest
 import torch
 
-from wayfox.datamodules.experience import Experience
+from wayfox.datamodules.replay import Replay
 from wayfox.envs.episode import Episode
 from wayfox.lightning_modules.play_losses import move_loss
+from wayfox.lightning_modules.play_returns import returns_of
 from wayfox.networks import PlayNetwork, PlayPolicy
-from wayfox.networks.play import LOSS, PENALTY, REWARD, SAFE, MoveModel
+from wayfox.networks.play import COST, DEATH, GAIN, JUMP, NOTHING, WIN, MoveModel, Outcomes
 from wayfox.rollouts import EnvMaker
 from wayfox.rollouts.seeing import Repeated, Viewer
-from wayfox.solvers.expectation import LANDINGS
+from wayfox.solvers.expectation import LANDINGS, at_landings
 
 
 def test_training_and_planning_read_the_model_of_moves_alike():
     torch.manual_seed(0)
-    model, cells = MoveModel(6, actions=3, horizon=2).eval(), torch.randn(1, 2, 5, 6, 6)
-    for weight in model.parameters():
+    model, cells = MoveModel(6, actions=3, horizon=2).eval(), torch.randn(1, 3, 5, 6, 3)
+    for weight in [*model.parameters(), model.mean_rewards]:
         torch.nn.init.normal_(weight, std=0.3)
-    patch = torch.stack([cells[0, 1, 3 + row, 1 + column] for row, column in LANDINGS])
-    pairs = zip(model(patch[None], torch.tensor([1])), model.everywhere(cells), strict=True)
-    for (one, all_cells), axis in zip(pairs, (2, 1), strict=True):
-        assert torch.allclose(one[0], all_cells[0, 1, ..., 2, 0], atol=1e-6)
-        assert torch.allclose(one.sum(dim=axis), torch.tensor(1.0))
+    patch = torch.stack([cells[0, 1:, 3 + r, 1 + c].flatten() for r, c in LANDINGS])
+    one = model(patch[None], torch.tensor([1]))
+    for part, all_cells in zip(one, model.everywhere(cells), strict=True):
+        assert torch.allclose(part[0], all_cells[0, 1, ..., 2, 0], atol=1e-6)
+    for chances in (one.landings.sum(dim=2), one.events.sum(dim=1)):
+        assert torch.allclose(chances, torch.tensor(1.0))
 
 
-def test_a_reward_depends_only_on_the_cell_that_is_entered():
+def test_a_gain_depends_only_on_the_cell_that_is_entered():
     torch.manual_seed(0)
     model, patches = MoveModel(6, actions=3, horizon=2).eval(), torch.randn(2, 9, 6)
     patches[1, 3] = patches[0, 5]
-    rewards = model(patches, torch.tensor([1, 1]))[1][:, REWARD]
-    assert rewards[1, 3].item() == pytest.approx(rewards[0, 5].item())
-    assert rewards[1, 5].item() != pytest.approx(rewards[0, 5].item())
+    gains = model(patches, torch.tensor([1, 1])).events[:, GAIN]
+    assert gains[1, 3].item() == pytest.approx(gains[0, 5].item())
+    assert gains[1, 5].item() != pytest.approx(gains[0, 5].item())
 
 
-def test_an_event_that_is_drawn_more_often_keeps_its_true_chance():
-    logits, boosts = torch.zeros(4, requires_grad=True), torch.ones(4)
-    boosts[LOSS], stay = 33, torch.zeros(4, dtype=torch.long)
-    drawn, optimizer = torch.tensor([SAFE, SAFE, SAFE, LOSS]), torch.optim.Adam([logits], 0.2)
+def test_an_event_that_is_drawn_more_often_keeps_its_true_chance_and_its_mean_reward():
+    learned, boosts = torch.zeros(2, 6, requires_grad=True), torch.ones(6)
+    boosts[DEATH], stay = 33, torch.zeros(4, dtype=torch.long)
+    drawn, rewards = torch.tensor([GAIN, GAIN, GAIN, DEATH]), torch.tensor([0.01, 0.01, 1, -5])
+    optimizer = torch.optim.Adam([learned], 0.2)
     for _ in range(300):
-        events = logits.softmax(dim=0)[:, None].expand(4, 4, 9)
+        logits, log_sizes = learned
+        parts = (each[:, None].expand(4, 6, 9) for each in (logits.softmax(0), log_sizes.exp()))
         optimizer.zero_grad()
-        move_loss(torch.eye(9)[0].expand(4, 1, 9), events, boosts, stay, stay, drawn).backward()
+        expected = Outcomes(torch.eye(9)[0].expand(4, 1, 9), *parts)
+        move_loss(expected, boosts, stay, stay, drawn, rewards).backward()
         optimizer.step()
-    assert logits.softmax(dim=0)[LOSS].item() == pytest.approx(0.01, rel=0.03)
+    logits, log_sizes = learned.detach()
+    assert logits.softmax(dim=0)[DEATH].item() == pytest.approx(0.01, rel=0.03)
+    assert log_sizes.exp()[[GAIN, DEATH]].tolist() == pytest.approx([0.34, 5], rel=0.01)
 
 
 def test_an_agent_between_cells_is_moved_to_the_middle_of_its_cell():
@@ -55,50 +62,98 @@ def test_an_agent_between_cells_is_moved_to_the_middle_of_its_cell():
     assert (tiles[1, 2], tiles.sum()) == (1, 1)
 
 
-def steps_along_a_row(policy, events):
-    """The actions of a policy in the first of three cells, which stays or goes right."""
-    landings = torch.eye(9)[[0, LANDINGS.index((0, 1))], :, None, None].expand(1, 2, 2, 9, 1, 3)
-    policy.network.moves.everywhere = lambda _: (landings, events.expand(1, 2, 4, 9, 1, 3))
-    frames, visits = torch.zeros(1, 6, 4, 12, dtype=torch.uint8), torch.zeros(1, 1, 3)
+STAY, RIGHT, LEFT = range(3)
+
+
+def steps_in_a_row(cells, start=0, value=0, **keys):
+    """The actions of a policy that is held on one cell. Each cell is (event, chance, reward)."""
+    moves = [0, LANDINGS.index((0, 1)), LANDINGS.index((0, -1))]
+    width, policy = len(cells), PlayPolicy(PlayNetwork(3, horizon=2), **keys)
+    policy.value.fill_(value)
+    events, rewards = torch.zeros(2, 6, 1, width)
+    for column, (event, chance, reward) in enumerate(cells):
+        events[event, 0, column], rewards[event, 0, column] = chance, reward
+    landings = torch.eye(9)[moves, :, None, None].repeat(1, 1, 1, width)
+    landings[LEFT, ..., 0], landings[RIGHT, ..., -1] = (landings[STAY, ..., 0],) * 2
+    parts = (landings, at_landings(events), at_landings(rewards))
+    outcomes = Outcomes(*(each.expand(1, 2, *each.shape) for each in parts))
+    policy.network.moves.everywhere = lambda _: outcomes
+    frames, visits = torch.zeros(1, 6, 4, 4 * width, dtype=torch.uint8), torch.zeros(1, 1, width)
     for _ in range(40):
-        action, visits, *_ = policy(frames, visits, torch.zeros(1, 2))
+        action, visits, *_ = policy(frames, visits, torch.tensor([[0, start]]))
         yield int(action)
 
 
-def row_with(harm, chance):
-    events, right = torch.zeros(4, 9, 1, 3), LANDINGS.index((0, 1))
-    events[harm, right, 0, 0], events[REWARD, right, 0, 1] = chance, 1
-    return events
+FLOOR, COIN = (NOTHING, 1, 0), (WIN, 1, 1)
 
 
 def test_it_waits_at_a_risk_but_not_for_ever_unless_much_is_at_stake():
-    policy = PlayPolicy(PlayNetwork(2, horizon=2), caution=2)
-    actions = list(steps_along_a_row(policy, row_with(LOSS, 0.5)))
-    assert (actions[0], actions[-1]) == (0, 1)
-    policy.stake.fill_(10)
-    assert not any(steps_along_a_row(policy, row_with(LOSS, 0.5)))
+    cells = [FLOOR, (DEATH, 0.5, 0), COIN]
+    actions = list(steps_in_a_row(cells, caution=2))
+    assert (actions[0], actions[-1]) == (STAY, RIGHT)
+    assert set(steps_in_a_row(cells, value=10, caution=2)) == {STAY}
 
 
-@pytest.mark.parametrize(("penalty", "action"), [(0.5, 1), (2, 0)])
-def test_it_takes_a_penalty_only_for_a_larger_reward(penalty, action):
-    policy = PlayPolicy(PlayNetwork(2, horizon=2))
-    policy.penalty.fill_(penalty)
-    assert next(steps_along_a_row(policy, row_with(PENALTY, 1))) == action
+@pytest.mark.parametrize(
+    ("cells", "start", "action"),
+    [
+        ([FLOOR, (COST, 1, -0.5), COIN], 0, RIGHT),
+        ([FLOOR, (COST, 1, -2), COIN], 0, STAY),
+        ([(WIN, 1, 0.01), FLOOR, FLOOR, FLOOR, COIN], 1, RIGHT),
+        ([(GAIN, 1, 0.5), FLOOR, COIN], 1, LEFT),  # It takes the gain first, and then the win.
+        ([(GAIN, 1, 0.2), FLOOR, FLOOR, (GAIN, 1, 1)], 1, RIGHT),  # No gain is counted twice.
+        ([(WIN, 1, 0.1), FLOOR, (JUMP, 1, 0), COIN], 1, LEFT),  # A jump leads nowhere.
+    ],
+)
+def test_it_plans_for_the_largest_return(cells, start, action):
+    assert next(steps_in_a_row(cells, start)) == action
 
 
-def test_events_are_measured_from_the_commonest_reward_and_a_time_limit_is_no_loss():
-    def episode(rewards, outcome):
-        pictures, actions = np.zeros((len(rewards) + 1, 3, 2, 2), "u1"), np.zeros(len(rewards), int)
-        return Episode(pictures, actions=actions, rewards=np.array(rewards), outcome=outcome)
+def replay_of(*episodes):
+    def rows(rewards, outcome, steps=2):
+        steps = steps if rewards is None else len(rewards)
+        pictures, actions = np.zeros((steps + 1, 3, 2, 2), "u1"), np.zeros(steps, int)
+        return Replay.of(Episode(pictures, actions=actions, rewards=rewards, outcome=outcome))
 
-    ends = [([-1, 4, -3, -1], "crash"), ([-1], "timeout"), ([-1], "success"), ([-1], None)]
-    experience = Experience.of([episode(*each) for each in ends])
-    events = [SAFE, REWARD, PENALTY, LOSS, SAFE, REWARD, SAFE]
-    assert experience.events[experience.steps].tolist() == events
-    assert experience.ahead(experience.steps[2:3], 6)[1].tolist() == [[True] * 2 + [False] * 4]
-    assert (experience.stake, experience.penalty) == pytest.approx((1 / 2, 2 / 5))
-    latest = experience.after(experience, 5)
-    assert latest.events[latest.steps].tolist() == events[-5:]
+    return Replay.joined(rows(*each) for each in episodes)
+
+
+def returns(replay, no_reward=0):
+    return returns_of(replay, torch.zeros_like(replay.success), 0.97, no_reward)
+
+
+@pytest.mark.parametrize(
+    ("episodes", "no_reward", "events"),
+    [
+        ([([-0.01, 0], "ended"), ([-0.01, 1], "ended")], 0, [COST, DEATH, COST, WIN]),
+        ([([1, 1, 0, 1, 1], "timeout")], 0, [GAIN, GAIN, NOTHING, GAIN, GAIN]),
+        ([([1, 1, 1], "ended")], 0, [GAIN, GAIN, DEATH]),
+        ([([1, 0, 0], "success")], 0, [GAIN, NOTHING, WIN]),
+        ([(None, None), ([-1, -1, 0], "ended")], -1, [*[NOTHING] * 4, WIN]),
+    ],
+)
+def test_rewards_keep_their_meaning(episodes, no_reward, events):
+    replay = replay_of(*episodes)
+    assert returns(replay, no_reward).events[replay.steps].tolist() == events
+
+
+def test_a_time_limit_is_no_end_even_if_it_counts_as_a_win():
+    replay = replay_of(([0, 0], "timeout"))
+    assert returns(replay._replace(success=replay.truncated)).events.eq(NOTHING).all()
+
+
+def test_the_rewards_scale_changes_nothing():
+    rewards = np.random.default_rng(0).normal(size=(9, 5))
+    ends = ["success", "timeout", "ended"] * 3
+    one, other = (returns(replay_of(*zip(by * rewards, ends, strict=True))) for by in (1, 3e-7))
+    torch.testing.assert_close(one, other, rtol=0, atol=0)
+
+
+def test_the_replay_keeps_its_latest_steps_and_no_clip_crosses_an_episodes_end():
+    replay = replay_of(([1, 2, 3, 4], "crash"), ([5], "timeout"))
+    assert replay.ahead(replay.steps[2:3], 6)[1].tolist() == [[True] * 2 + [False] * 4]
+    latest = replay.latest(3)
+    assert latest.rewards[latest.steps].tolist() == [3, 4, 5]
 
 
 @pytest.mark.parametrize("shape", [(10, 12, 4), (4, 10, 12), (20, 24, 3), (3, 20, 24), (10, 12)])

@@ -9,19 +9,24 @@ from wayfox.solvers import shortest_path
 from wayfox.solvers.expectation import LANDINGS, at_landings, expected_costs
 
 
-def searched(chances, costs, discounts, stop, steps, cell):
+def searched(chances, costs, discounts, stop, steps, cell, prizes=None):
     """Each first action's cost, by recursion over every action and landing."""
 
-    def after(landing):
+    def after(landing, prizes):
         row, column = (at + by for at, by in zip(cell, LANDINGS[landing], strict=True))
         if not (0 <= row < costs.shape[2] and 0 <= column < costs.shape[3]):
             return 0
-        given = (chances, costs, discounts, stop, steps[1:], (row, column))
+        given = (chances, costs, discounts, stop, steps[1:], (row, column), prizes)
         best = min(searched(*given)) if steps[1:] else 0
         return best if stop is None else min(best, stop[row, column])
 
     at = (steps[0], ..., *cell)
-    worth = [costs[at][i] + (d and d * after(i)) for i, d in enumerate(discounts[at])]
+
+    def best(i):
+        kept = after(i, prizes)
+        return kept if prizes is None else min(kept, after(i, None) - prizes[at][i])
+
+    worth = [costs[at][i] + (d and d * best(i)) for i, d in enumerate(discounts[at])]
     return [sum(p * w for p, w in zip(action, worth, strict=True) if p) for action in chances[at]]
 
 
@@ -47,6 +52,16 @@ def test_it_equals_a_search_of_the_whole_tree(grid, steps, beyond, stops, forbid
         assert found[sample, :, row, column].tolist() == pytest.approx(
             searched(*given, order, (row, column))
         )
+
+
+def test_a_plan_collects_one_prize_and_then_goes_on():
+    torch.manual_seed(0)
+    chances = (3 * torch.randn(1, 3, 3, 9, 2, 3).double()).softmax(dim=3)
+    costs, discounts, prizes = torch.rand(3, 1, 3, 9, 2, 3).double()
+    given = [each[0].numpy() for each in (chances, costs, discounts)]
+    found = expected_costs(chances, costs, discounts, prizes=prizes)
+    expected = searched(*given, None, [0, 1, 2], (1, 1), prizes[0].numpy())
+    assert found[0, :, 1, 1].tolist() == pytest.approx(expected)
 
 
 def test_with_sure_landings_it_is_the_shortest_path():
