@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from wayfox.conf import Problem
-from wayfox.experiments.policies import as_mask
+from wayfox.experiments.policies import as_mask, refuse_goal
 from wayfox.networks.exporting import resized_batch, write_onnx
 from wayfox.networks.frames import is_alike
 from wayfox.networks.play_policy import Decision, PlayPolicy
@@ -19,6 +19,7 @@ from wayfox.networks.play_route import Route, route_of
 from wayfox.networks.policies import full_precision
 from wayfox.rollouts.acting import Actor
 from wayfox.rollouts.seeing import planes_of
+from wayfox.rollouts.views import view_of
 
 
 class LoadedPlayer:
@@ -29,7 +30,7 @@ class LoadedPlayer:
     """
 
     def __init__(self, module: PlayPolicy, problem: Problem) -> None:
-        self.module, self._grid = module, problem.grid
+        self.module, self._grid, self._view = module, problem.grid, view_of(problem.view)
         self._picture = cast(tuple[int, int], problem.picture)
         self.reset()
 
@@ -37,17 +38,25 @@ class LoadedPlayer:
         """Forget the previous picture, and the cells that were visited."""
         self._actor = Actor(self.module, self._grid)
 
-    def __call__(self, observation: Any, blocked: ArrayLike | None = None) -> int:
-        """The action. `blocked` is `[H, W]` booleans, the cells to keep out of."""
-        return int(self.decide(observation, blocked).action)
+    def __call__(
+        self, observation: Any, blocked: ArrayLike | None = None, *, goal: Any = None
+    ) -> int:
+        """The action. `blocked` is `[H, W]` booleans, the cells to keep out of. It takes no `goal`."""
+        return int(self.decide(observation, blocked, goal=goal).action)
 
-    def decide(self, observation: Any, blocked: ArrayLike | None = None) -> Decision:
+    def decide(
+        self, observation: Any, blocked: ArrayLike | None = None, *, goal: Any = None
+    ) -> Decision:
         """The same step, with its reasons. The tensors have no batch axis."""
+        refuse_goal(goal)
         decision = self._decided(self._actor, observation, self._mask(blocked))
         return Decision(*(each[0] for each in decision))
 
-    def plan(self, observation: Any, blocked: ArrayLike | None = None) -> Route:
+    def plan(
+        self, observation: Any, blocked: ArrayLike | None = None, *, goal: Any = None
+    ) -> Route:
         """The `actions` and `cells` that it intends from here. It takes no step."""
+        refuse_goal(goal)
         mask = self._mask(blocked)
         return route_of(self.module, self._decided(self._actor.copy(), observation, mask), mask)
 
@@ -58,6 +67,7 @@ class LoadedPlayer:
 
     def _decided(self, actor: Actor, observation: Any, blocked: Tensor | None) -> Decision:
         network = self.module.network
+        observation = self._view(observation)
         observation = observation if isinstance(observation, Mapping) else np.asarray(observation)
         channels, *size = planes_of(observation, self._grid)[1].shape
         if channels != network.channels or not is_alike(size, self._picture):
@@ -71,7 +81,7 @@ class LoadedPlayer:
     def export(self, path: str | Path) -> None:
         """Write the network and the planner as one ONNX file. This needs the extra `onnx`.
 
-        It maps uint8 `frames` at the environment's size, and `visits`, to `action`, `next_visits`
+        It maps uint8 `frames` of the cropped board, and `visits`, to `action`, `next_visits`
         and `found`, the agent's position. It also takes the `position` and the `goal` if the run
         did. All have a batch axis of any size. `visits` is float `[H, W]`: zeros at an episode's
         start, and then the last `next_visits`.

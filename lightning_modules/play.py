@@ -11,7 +11,6 @@ from torch import Tensor
 from wayfox.datamodules.play import Update
 from wayfox.datamodules.replay import Replay
 from wayfox.envs.episode import Episode, Start
-from wayfox.envs.errors import EnvError
 from wayfox.lightning_modules import play_finding as finding
 from wayfox.lightning_modules.optimization import Optimization
 from wayfox.lightning_modules.play_batches import forecast_batches, move_batches
@@ -23,6 +22,7 @@ from wayfox.networks.frames import at_size
 from wayfox.networks.play import nearest_cells
 from wayfox.networks.play_policy import GIVEN, PlayPolicy
 from wayfox.rollouts.acting import Actor
+from wayfox.rollouts.boards import NoAgent
 from wayfox.rollouts.episodes import TRAINING_SEEDS, Act
 from wayfox.rollouts.making import Env
 from wayfox.rollouts.seeing import Viewed, Viewer
@@ -220,7 +220,7 @@ class PlayModule(PlayLoop):
             is_found = len(self.history) > 1 or finding.is_agent(self.replay, network.cell_pixels)
             if not self.gathered(is_found)[0]:
                 if stage["first"] >= (_FINDER_TRIES - 1) * stage["count"]:
-                    raise EnvError(
+                    raise NoAgent(
                         f"the first {len(self.replay.steps):,} steps show no agent that the actions"
                         " move"
                     )

@@ -69,7 +69,7 @@ def _check_configs(configs: list[Config]) -> None:
         recipe_of(config).check(config)
     with quiet_lightning():
         for config in {repr(config.trainer): config for config in configs}.values():
-            if check_for_training(config).world_size > 1:
+            if check_for_training(config, recipe_of(config).learns_from_play).world_size > 1:
                 raise ConfigError(
                     "trainer.devices: a cell runs on one device; use shard=i/n for several"
                 )
