@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
 from pathlib import Path
+from time import process_time
 
 import numpy as np
 import torch
@@ -16,8 +17,7 @@ from scipy.sparse.csgraph import dijkstra
 from torch import Tensor
 
 from wayfox.solvers import Graph, Plan, shortest_path
-from wayfox.solvers.graph import grid_edges
-from wayfox.solvers.moves import offsets_of
+from wayfox.solvers.moves import Offsets, offsets_of
 
 _ROUNDS = 25
 
@@ -97,6 +97,16 @@ class Case:
         )
 
 
+def grid_edges(height: int, width: int, offsets: Offsets) -> np.ndarray:
+    """`[M·H·W, 2]` edges, in the order of `move_costs`. A move off the grid becomes a loop."""
+    rows, columns = np.indices((height, width))
+    down, across = np.array(offsets).T[..., None, None]
+    row, column = rows + down, columns + across
+    inside = (row >= 0) & (row < height) & (column >= 0) & (column < width)
+    sources = np.broadcast_to(rows * width + columns, inside.shape)
+    return np.stack([sources, np.where(inside, row * width + column, sources)], -1).reshape(-1, 2)
+
+
 def random_costs(*shape: int) -> Tensor:
     """Costs from 0.1 to 1.1."""
     return torch.rand(shape) + 0.1
@@ -135,9 +145,9 @@ def solver_of(commit: str, folder: Path) -> Callable[..., Plan]:
     return import_module("earlier.solvers").shortest_path  # type: ignore[no-any-return]
 
 
-def seconds(*calls: Callable[[], object]) -> list[float]:
+def seconds(*calls: Callable[[], object], clock: Callable[[], float] = process_time) -> list[float]:
     """Each call's best time. The rounds are interleaved, so a busy spell hits all alike."""
-    timers = [timeit.Timer(call) for call in calls]
+    timers = [timeit.Timer(call, timer=clock) for call in calls]
     once = [min(timer.repeat(2, 1)) for timer in timers]
     counts = [max(2, int(0.02 / each)) if each < 0.05 else 1 for each in once]
     rounds = [

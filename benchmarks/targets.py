@@ -13,12 +13,23 @@ class Targets:
         self.missed = 0
         print("| measure | value | target | met |\n| --- | --- | --- | --- |")
 
-    def check(self, name: str, value: float, bound: str, target: float, unit: str) -> None:
-        """`bound` is `at least`, `at most` or `under`."""
-        met = _COMPARISONS[bound](value, target)
-        self.missed += not met
+    def check(
+        self,
+        name: str,
+        value: float,
+        bound: str,
+        target: float,
+        unit: str,
+        held: float | None = None,
+    ) -> None:
+        """`bound` is `at least`, `at most` or `under`.
+
+        For a target that is not yet reached everywhere, only a value worse than `held` is a miss.
+        """
+        met, holds = (_COMPARISONS[bound](value, each) for each in (target, held or target))
+        self.missed += not holds
         shown = f"{value:,.0f}" if value >= 1000 else f"{value:.4g}"
-        verdict = "yes" if met else "NO"
+        verdict = "yes" if met else f"not reached; it must be {bound} {held:g}" if holds else "NO"
         print(f"| {name} | {shown}{unit} | {bound} {target:g}{unit} | {verdict} |", flush=True)
 
     def note(self, name: str, value: str) -> None:

@@ -65,9 +65,7 @@ def _padded(others: Any, horizon: int, space: tuple[int, ...]) -> Tensor:
             )
         path = integers(path, f"others[{n}]", path.shape)
         for (step,) in (~is_inside(path, space)).nonzero().tolist():
-            raise ValueError(
-                f"others[{n}], step {step}: {path[step].tolist()} is off the"
-                f" {space[0]}x{space[1]} grid"
-            )
+            grid = f"{space[0]}x{space[1]} grid"
+            raise ValueError(f"others[{n}], step {step}: {path[step].tolist()} is off the {grid}")
         paths[n] = padded(path, horizon)
     return paths

@@ -43,7 +43,8 @@ def checked(
             graph, move_costs if graph is None else edge_costs, start, goal, terminal
         )
     if not isinstance(costs, Tensor) or not costs.is_floating_point():
-        raise ValueError(f"costs must be a floating-point tensor, got {_kind(costs)}")
+        kind = costs.dtype if isinstance(costs, Tensor) else type(costs).__name__
+        raise ValueError(f"costs must be a floating-point tensor, got {kind}")
 
     shape, axes = tuple(costs.shape), 2 if graph is None else 1
     if len(shape) - axes not in (1, 2) or 0 in shape[1:]:
@@ -194,7 +195,3 @@ def _step_costs(problem: Problem, given: Any, name: str, each: tuple[int, ...]) 
 def _check_shape(values: Tensor, name: str, shape: Sequence[int]) -> None:
     if values.shape != tuple(shape):
         raise ValueError(f"{name} must have shape {list(shape)}, got {list(values.shape)}")
-
-
-def _kind(value: object) -> str:
-    return str(value.dtype) if isinstance(value, Tensor) else type(value).__name__

@@ -1,13 +1,8 @@
 """Pick the back end for a problem whose tensors hold real numbers, run it, and report failures."""
 
 import os
-import shutil
-import sysconfig
-import warnings
 from functools import cache
-from importlib.util import find_spec
 from math import isfinite
-from pathlib import Path
 
 import torch
 from torch import Tensor
@@ -44,57 +39,42 @@ def to_go_now(problem: Problem) -> Tensor:
 
 def runs_triton(device: torch.device) -> bool:
     """Whether the Triton kernel can take costs on that device."""
-    return device.type == "cuda" or _interprets_triton()
+    return device.type == "cuda" or os.environ.get("TRITON_INTERPRET") == "1"
 
 
 def check_triton(device: torch.device) -> None:
     """Raise a `ValueError` that says what the Triton back end lacks for costs on that device."""
-    compilers = [os.environ["CC"]] if "CC" in os.environ else ["gcc", "clang"]
-    if not runs_triton(device):
-        lacks = f"CUDA costs, got {device}"
-    elif not find_spec("triton"):
-        lacks = "the package triton, which comes with torch's CUDA builds for Linux"
-    elif _interprets_triton():
-        return
-    elif not any(map(shutil.which, compilers)):
-        lacks = f"a C compiler, and found no {' or '.join(compilers)}; install one or set CC"
-    elif not Path(sysconfig.get_path("include"), "Python.h").exists():
-        lacks = "Python's C headers, which Debian and Ubuntu have in python3-dev"
-    else:
-        return
-    raise ValueError(f"the triton backend needs {lacks}. The host and torch backends do not.")
-
-
-def _interprets_triton() -> bool:
-    return os.environ.get("TRITON_INTERPRET") == "1"
+    if lacks := _triton_lacks(device):
+        raise ValueError(f"the triton backend needs {lacks}. The host and torch backends do not.")
 
 
 @cache
-def _triton_works(device: torch.device) -> bool:
+def _triton_lacks(device: torch.device) -> str:
     """Triton also needs a recent GPU and a folder that it can write to, so only a trial tells."""
-    costs = torch.zeros(1, 2, 2, 2, device=device)
+    if not runs_triton(device):
+        return f"CUDA costs, got {device}"
     try:
-        _run(Problem(costs, torch.tensor([[0, 0]]), None, None, 4, None, (2, 2), "triton"))
+        costs, start = torch.zeros(1, 2, 2, 2, device=device), torch.tensor([[0, 0]])
+        _with_triton(Problem(costs, start, None, None, 4, None, (2, 2), "triton"))
     except Exception as error:
-        warnings.warn(
-            f"the solver copies costs to the host, as Triton failed: {error}", stacklevel=1
-        )
-        return False
-    return True
+        return f"the package triton, a C compiler and Python's C headers, and failed with {error!r}"
+    return ""
+
+
+def _with_triton(problem: Problem) -> Plan:
+    from wayfox.solvers.backends.triton_kernel import solve_with_triton
+
+    return solve_with_triton(problem)
 
 
 def _run(problem: Problem) -> tuple[Plan, bool]:
     """The plan, and whether every sample was solved. Only the host does without a time axis."""
     problem, backend, costs = problem.without_mask(), problem.backend, problem.costs
-    if backend == "auto":
-        backend = (
-            "triton" if costs.is_cuda and problem.timed and _triton_works(costs.device) else "host"
-        )
-    elif backend == "triton" and problem.timed:
-        check_triton(costs.device)
-    if backend == "host" or not problem.timed:
+    if backend == "auto" and costs.is_cuda and problem.timed and not _triton_lacks(costs.device):
+        backend = "triton"
+    if backend in ("auto", "host") or not problem.timed:
         return solve_on_host(problem)
     if backend == "triton":
-        from wayfox.solvers.backends.triton_kernel import solve_with_triton
-    plan = (solve_with_triton if backend == "triton" else solve_with_tensors)(problem.detached())
+        check_triton(costs.device)
+    plan = (_with_triton if backend == "triton" else solve_with_tensors)(problem.detached())
     return plan, all(map(isfinite, plan.cost.tolist()))

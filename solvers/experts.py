@@ -80,10 +80,8 @@ def _of_mask(problem: Problem, mask: Tensor) -> dict[str, Tensor]:
     """A mask has no order, so the solver finds the path in it: leaving the mask costs 1."""
     if problem.goal is None and not problem.timed:
         raise ValueError("with no time axis a mask does not say where the expert ends: give a goal")
-    kind, free = (
-        "costs" if mask.shape == problem.costs.shape else "step_costs",
-        problem.at_no_cost(),
-    )
+    kind = "costs" if mask.shape == problem.costs.shape else "step_costs"
+    free = problem.at_no_cost()
     # With a time axis a path could wait instead, so there a marked step is also rewarded.
     within = free.with_costs({kind: free.all_costs()[kind] + 1 - (1 + problem.timed) * mask})
     plan = solve_now(within, strict=False)
@@ -136,10 +134,8 @@ def _broken_rules(
         return (expert[:, step] != cells).reshape(len(cells), -1).any(dim=1, keepdim=True)
 
     yield differs(0, problem.start), 0, "starts on {cell}, but the start is {start}"
-    moved, kind = (
-        numbers[:, 1:] != numbers[:, :-1],
-        "a move" if problem.graph is None else "an edge",
-    )
+    moved = numbers[:, 1:] != numbers[:, :-1]
+    kind = "a move" if problem.graph is None else "an edge"
     step = "goes from {previous} to {cell}, which "
     yield moved & (steps < 0), 1, f"{step}is not {kind} of this problem"
     yield _is_forbidden(problem, numbers), 0, "is on {cell}, whose cost is inf"

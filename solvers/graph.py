@@ -2,10 +2,8 @@
 
 import numpy as np
 import torch
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from torch import Tensor
-
-from wayfox.solvers.moves import Offsets
 
 MAX_VERTICES = 2**31 - 1
 
@@ -65,13 +63,3 @@ class Graph:
             paid = edge_costs.expand(-1, wanted.shape[1], -1).gather(2, edges)
             edges = edges.gather(2, paid.where(fits, torch.inf).argmin(dim=2, keepdim=True))
         return edges[..., 0].where(fits[..., 0] & (sources != targets), -1)
-
-
-def grid_edges(height: int, width: int, offsets: Offsets) -> NDArray[np.int64]:
-    """`[M·H·W, 2]` edges, in the order of `move_costs`. A move off the grid becomes a loop."""
-    rows, columns = np.indices((height, width))
-    down, across = np.array(offsets).T[..., None, None]
-    row, column = rows + down, columns + across
-    inside = (row >= 0) & (row < height) & (column >= 0) & (column < width)
-    sources = np.broadcast_to(rows * width + columns, inside.shape)
-    return np.stack([sources, np.where(inside, row * width + column, sources)], -1).reshape(-1, 2)

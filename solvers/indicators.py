@@ -17,10 +17,8 @@ from wayfox.solvers.problem import Problem, numbered
 def indicators(problem: Problem, cells: Tensor, steps: Tensor) -> dict[str, Tensor]:
     """The paths' indicator for each tensor of `Problem.all_costs`, by its name and in its shape."""
     numbers, costs = numbered(cells, problem.space), problem.costs
-    if problem.timed:
-        found = {"costs": _zeros(costs, 2).scatter(2, numbers[..., None], 1).view(costs.shape)}
-    else:
-        found = {"costs": _zeros(costs, 1).scatter(1, numbers, 1).view(costs.shape)}
+    axis, places = (2, numbers[..., None]) if problem.timed else (1, numbers)
+    found = {"costs": _zeros(costs, axis).scatter(axis, places, 1).view(costs.shape)}
     if problem.terminal is not None:
         ends = _zeros(problem.terminal, 1).scatter(1, numbers[:, -1:], 1)
         found["terminal"] = ends.view(problem.terminal.shape)
@@ -31,13 +29,6 @@ def indicators(problem: Problem, cells: Tensor, steps: Tensor) -> dict[str, Tens
             counts = counts.scatter_add(1, places.clamp(min=0), (places >= 0).to(counts.dtype))
         found["step_costs"] = counts.view(problem.step_costs.shape)
     return found
-
-
-def total_cost(problem: Problem, counts: dict[str, Tensor]) -> Tensor:
-    """What a batch of paths pays in all, from their `indicators`."""
-    pairs = [(costs, counts[name]) for name, costs in problem.all_costs().items()]
-    # A cost that is never paid may be inf.
-    return torch.stack([(costs * n).nansum() for costs, n in pairs]).sum()
 
 
 def needs_gradient(problem: Problem) -> bool:

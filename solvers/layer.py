@@ -73,10 +73,8 @@ class ShortestPathLayer(nn.Module):
         on_cells = self.returns == "cells" or (self.returns is None and costs is not None)
         if not on_cells and problem.step_costs is None:
             raise ValueError(f"returns={self.returns!r} needs {problem.step_name}; zeros will do")
-        plan, rules = (
-            solve(problem),
-            _Rules(problem, self.lam, "costs" if on_cells else "step_costs"),
-        )
+        rules = _Rules(problem, self.lam, "costs" if on_cells else "step_costs")
+        plan = solve(problem)
         tensors = (problem.costs, problem.terminal, problem.step_costs, problem.start, problem.goal)
         path: Tensor = _Blackbox.apply(*tensors, plan.cells, plan.steps, rules)
         if on_cells:
@@ -120,9 +118,8 @@ class _Blackbox(torch.autograd.Function):
         rules: _Rules,
     ) -> Tensor:
         wanted = step_costs if rules.output == "step_costs" else None
-        return indicators(rules.problem(costs, None, wanted, start, goal), cells, steps)[
-            rules.output
-        ]
+        problem = rules.problem(costs, None, wanted, start, goal)
+        return indicators(problem, cells, steps)[rules.output]
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
@@ -132,19 +129,14 @@ class _Blackbox(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, incoming: Tensor) -> tuple[Tensor | None, ...]:
         *tensors, cells, steps = ctx.saved_tensors
-        problem, lam, output = (
-            ctx.rules.problem(*tensors).detached(),
-            ctx.rules.lam,
-            ctx.rules.output,
-        )
+        lam, output = ctx.rules.lam, ctx.rules.output
+        problem = ctx.rules.problem(*tensors).detached()
         # An overflow gives NaN and no error, so that a gradient scaler sees it and skips the step.
         nudge = lam * incoming.detach()
         divisor = torch.where((0 * nudge).sum() == 0, problem.costs.new_full((), lam), torch.nan)
         nudged = problem.all_costs()[output] + nudge.nan_to_num_(0, 0, 0)
         plan = solve(problem.perturbed({output: nudged}))
-        after, before = (
-            indicators(problem, plan.cells, plan.steps),
-            indicators(problem, cells, steps),
-        )
+        before = indicators(problem, cells, steps)
+        after = indicators(problem, plan.cells, plan.steps)
         by = {name: (after[name] - before[name]).div_(divisor) for name in after}
         return by["costs"], by.get("terminal"), by.get("step_costs"), None, None, None, None, None

@@ -14,7 +14,7 @@ from torch import Tensor
 from wayfox.solvers.arguments import checked
 from wayfox.solvers.experts import as_expert
 from wayfox.solvers.graph import Graph
-from wayfox.solvers.indicators import indicators, needs_gradient, total_cost, with_gradients
+from wayfox.solvers.indicators import indicators, needs_gradient, with_gradients
 from wayfox.solvers.layer import check_lam
 from wayfox.solvers.moves import Moves
 from wayfox.solvers.operators import checked_expert, solve
@@ -64,16 +64,16 @@ def hamming_loss(
         ValueError: as `shortest_path` does; for an empty batch; and, naming the sample and the
             step, for an expert's path that the problem does not allow.
     """
-    _check_strengths(lam, margin)
+    check_lam(lam)
     given = checked(
         costs, start, goal, moves, graph, terminal, backend, move_costs, edge_costs, cut_corners
     )
-    given, wanted, compared = _lesson(given, expert, costs is not None, cells_only)
-    problem, sides = given.detached(), {kind: wanted[kind] - 0.5 for kind in compared}
+    given, wanted, sides = _compared(given, expert, margin, costs is not None, cells_only)
+    problem = given.detached()
     handicapped = _shifted(problem.all_costs(), sides, margin)
     plan = solve(problem.perturbed(handicapped))
     found, samples = indicators(problem, plan.cells, plan.steps), problem.costs.shape[0]
-    differences = [(found[kind] - wanted[kind]).abs_().sum() for kind in compared]
+    differences = [(found[kind] - wanted[kind]).abs_().sum() for kind in sides]
     distance = sum(differences[1:], differences[0]) / samples
     if not needs_gradient(given):
         return distance, plan
@@ -112,24 +112,24 @@ def fenchel_young_loss(
         lam: the noise's standard deviation.
         draws: how many noisy copies of each sample to solve.
     """
-    _check_strengths(lam, margin)
+    check_lam(lam)
     if not isinstance(draws, int) or draws < 1:
         raise ValueError(f"draws must be a positive whole number, got {draws!r}")
     given = checked(
         costs, start, goal, moves, graph, terminal, backend, move_costs, edge_costs, cut_corners
     )
-    given, wanted, compared = _lesson(given, expert, costs is not None, cells_only)
-    problem, sides = given.detached(), {kind: wanted[kind] - 0.5 for kind in compared}
+    given, wanted, sides = _compared(given, expert, margin, costs is not None, cells_only)
+    problem = given.detached()
     handicapped = _shifted(problem.all_costs(), sides, margin)
     plan = solve(problem.perturbed(handicapped))
 
     regret, gradients = problem.costs.new_zeros(()), {k: draws * x for k, x in wanted.items()}
     for _ in range(draws):
-        noisy = problem.perturbed(
-            {k: x + torch.randn_like(x).mul_(lam) for k, x in handicapped.items()}
-        )
-        best = solve(noisy)
-        regret = regret + (total_cost(noisy, wanted) - best.cost.sum())
+        drawn = {k: x + torch.randn_like(x).mul_(lam) for k, x in handicapped.items()}
+        best = solve(noisy := problem.perturbed(drawn))
+        # A cost that the expert never pays may be inf.
+        paid = sum((x * wanted[kind]).nansum() for kind, x in noisy.all_costs().items())
+        regret = regret + (paid - best.cost.sum())
         for kind, ours in indicators(problem, best.cells, best.steps).items():
             gradients[kind].sub_(ours)
     count = draws * problem.costs.shape[0]
@@ -137,13 +137,15 @@ def fenchel_young_loss(
     return with_gradients(regret / count, given, gradients), plan
 
 
-def _lesson(
-    given: Problem, expert: Tensor, has_costs: bool, cells_only: bool
-) -> tuple[Problem, _ByKind, list[str]]:
-    """The problem, the expert's indicators, and the kinds of cost on which paths are compared.
+def _compared(
+    given: Problem, expert: Tensor, margin: float, has_costs: bool, cells_only: bool
+) -> tuple[Problem, _ByKind, _ByKind]:
+    """The problem, the expert's indicators, and `_shifted`'s sides for the costs that are compared.
 
     Step costs that are compared get an entry for each step and cell, to be perturbed on its own.
     """
+    if not 0 <= margin < math.inf:
+        raise ValueError(f"margin must be finite and not negative, got {margin}")
     if cells_only and not has_costs:
         raise ValueError("cells_only=True needs costs; give zeros to compare paths by their cells")
     compared = ["costs"] if has_costs else []
@@ -152,8 +154,8 @@ def _lesson(
         cells = given.space if given.graph is None else ()
         given = given.with_costs({"step_costs": given.step_costs.expand(-1, steps, -1, *cells)})
         compared.append("step_costs")
-    problem = given.detached()
-    return given, checked_expert(problem, as_expert(problem, expert, compared)), compared
+    wanted = checked_expert(given.detached(), as_expert(given, expert, compared))
+    return given, wanted, {kind: wanted[kind] - 0.5 for kind in compared}
 
 
 def _shifted(costs: _ByKind, sides: _ByKind, by: float) -> _ByKind:
@@ -162,9 +164,3 @@ def _shifted(costs: _ByKind, sides: _ByKind, by: float) -> _ByKind:
     `sides` is 1/2 on that path and -1/2 elsewhere. The result has only the kinds that it has.
     """
     return {kind: costs[kind].add(side, alpha=by) for kind, side in sides.items()}
-
-
-def _check_strengths(lam: float, margin: float) -> None:
-    check_lam(lam)
-    if not 0 <= margin < math.inf:
-        raise ValueError(f"margin must be finite and not negative, got {margin}")

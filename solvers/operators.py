@@ -35,7 +35,8 @@ def solve(problem: Problem, strict: bool = True) -> Plan:
     """`shortest_path` for arguments that have been checked."""
     if not is_traced(problem.costs):
         return solve_now(problem, strict)
-    if _is_exported_as_tensors(problem):
+    # An exported `backend="torch"` holds no operator of ours, so it runs without Wayfox.
+    if problem.backend == "torch" and problem.timed and torch.compiler.is_exporting():
         plan = solve_with_tensors(problem.detached())
         solved = plan.found if strict else ~plan.cost.isnan()
         torch._assert_async(solved.all(), "the solver's input is not valid, or has no path")
@@ -72,11 +73,6 @@ def is_traced(costs: Tensor) -> bool:
     )
 
 
-def _is_exported_as_tensors(problem: Problem) -> bool:
-    """An exported `backend="torch"` holds no operator of ours, so it runs without Wayfox."""
-    return problem.backend == "torch" and problem.timed and torch.compiler.is_exporting()
-
-
 def _arguments(problem: Problem) -> tuple[Any, ...]:
     problem, moves = problem.detached(), problem.moves
     listed = [moves] if isinstance(moves, int) else [part for move in moves for part in move]
@@ -110,20 +106,12 @@ def _shape_of_plan(costs: Tensor, start: Tensor, *_: Any) -> tuple[Tensor, ...]:
     timed, samples = costs.ndim == start.ndim + 2, costs.shape[0]
     steps = costs.shape[1] - 1 if timed else torch.library.get_ctx().new_dynamic_size()
     cells = costs.new_empty((samples, steps + 1, *start.shape[1:]), dtype=torch.int64)
-    return (
-        cells,
-        costs.new_empty(samples),
-        cells.new_empty(samples),
-        cells.new_empty(samples, steps),
-    )
+    length, taken = cells.new_empty(samples), cells.new_empty(samples, steps)
+    return cells, costs.new_empty(samples), length, taken
 
 
 def _cost_to_go(*arguments: Any) -> Tensor:
     return to_go_now(_problem(*arguments)).contiguous()
-
-
-def _shape_of_costs(costs: Tensor, *_: Any) -> Tensor:
-    return costs.new_empty(costs.shape)
 
 
 def _checked_expert(*arguments: Any) -> list[Tensor]:
@@ -158,11 +146,7 @@ def _register(name: str, rest: str, real: Callable[..., Any], fake: Callable[...
 
 
 _LIBRARY = torch.library.Library("wayfox", "FRAGMENT")
-_register(
-    "shortest_path",
-    ", bool strict) -> (Tensor, Tensor, Tensor, Tensor)",
-    _shortest_path,
-    _shape_of_plan,
-)
-_register("cost_to_go", ") -> Tensor", _cost_to_go, _shape_of_costs)
+_PLAN = "(Tensor, Tensor, Tensor, Tensor)"
+_register("shortest_path", f", bool strict) -> {_PLAN}", _shortest_path, _shape_of_plan)
+_register("cost_to_go", ") -> Tensor", _cost_to_go, lambda costs, *_: costs.new_empty(costs.shape))
 _register("checked_expert", ", Tensor expert) -> Tensor[]", _checked_expert, _shape_of_expert)

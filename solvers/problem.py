@@ -120,10 +120,8 @@ class Problem:
 
     def of_samples(self, samples: Tensor) -> Self:
         """The problem of some of the samples."""
-        given = self.all_costs() | {"start": self.start, "goal": self.goal}
-        return self.with_costs(
-            {k: x[samples.to(x.device)] for k, x in given.items() if x is not None}
-        )
+        given = (self.all_costs() | {"start": self.start, "goal": self.goal}).items()
+        return self.with_costs({k: x[samples.to(x.device)] for k, x in given if x is not None})
 
 
 def check_inside(cells: Tensor, name: str, space: Sequence[int]) -> None:

@@ -46,9 +46,8 @@ def solve_on_host(problem: Problem) -> tuple[Plan, bool]:
         given = costs[..., None, :], terminal[:, None], start[:, None], goal[:, None]
     total, length = np.empty(len(costs), costs.dtype), np.empty(len(costs), np.int64)
 
-    cells, taken, solved = (_sweep if given[0].ndim == 4 else _search)(
-        problem, given, total, length
-    )
+    solve = _sweep if given[0].ndim == 4 else _search
+    cells, taken, solved = solve(problem, given, total, length)
     cells = cells if problem.graph is None else cells[..., 0]
     parts = map(torch.from_numpy, (cells, total, length, taken))
     if problem.costs.is_cpu:
@@ -69,10 +68,8 @@ def _sweep(problem: Problem, given: _Given, total: Floats, length: Ints) -> tupl
     costs, _, start, _ = given
     samples, horizon, height, width = costs.shape
     cells = np.empty((samples, horizon, start.shape[1]), np.int64)
-    taken, step_costs = (
-        np.empty((samples, horizon - 1), np.int64),
-        _step_costs(problem, costs.dtype),
-    )
+    taken = np.empty((samples, horizon - 1), np.int64)
+    step_costs = _step_costs(problem, costs.dtype)
     kernel: Any
     rules: tuple[Any, ...]
     if problem.graph is not None:
@@ -80,11 +77,8 @@ def _sweep(problem: Problem, given: _Given, total: Floats, length: Ints) -> tupl
         kernel, rules = sweep_graph, (_links(problem), step_costs, lanes)
         work = costs.size + _WORK_PER_SWEPT_EDGE * samples * horizon * _edges(problem)
     elif step_costs.size == 0 and height * width <= _SMALL_GRID and samples >= _FEWEST_GRIDS:
-        kernel, rules = (
-            sweep_graph,
-            (padded_grid_links(height, width, problem.moves), step_costs, LANES),
-        )
-        lanes, work = LANES, costs.size
+        rules = padded_grid_links(height, width, problem.moves), step_costs, LANES
+        kernel, lanes, work = sweep_graph, LANES, costs.size
     else:
         if step_costs.size and step_costs.shape[3] == 1:
             step_costs = step_costs.repeat(height * width, axis=3)
@@ -104,12 +98,9 @@ def _search(
 ) -> tuple[Ints, Ints, bool]:
     costs, _, start, _ = given
     samples, height, width = costs.shape
-    space: tuple[Links | None, Ints | None]
-    if problem.graph is None:
-        space = None, ways_of(height, width, problem.moves)
-    else:
-        space = graph_links(problem.graph, incoming=False), None
-    rules = _links(problem), *space, _step_costs(problem, costs.dtype), problem.cut_corners
+    outgoing = problem.graph and graph_links(problem.graph, incoming=False)
+    ways = None if problem.graph else ways_of(height, width, problem.moves)
+    rules = _links(problem), outgoing, ways, _step_costs(problem, costs.dtype), problem.cut_corners
     work = _WORK_PER_SEARCHED_EDGE * samples * _edges(problem)
     steps = over_samples(solve_static, samples, work, *given, *rules, total, length)
 

@@ -52,10 +52,8 @@ class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
 register_model(_Lanes)(_LanesModel)
 _MASK = _Lanes(types.boolean)
 
-
-def _instruction(typed: Callable[..., Any]) -> Any:
-    """`typed` maps the arguments' types to a signature, and a function that emits the code."""
-    return intrinsic(typed)
+_instruction: Callable[[Callable[..., Any]], Any] = intrinsic
+"""Its function maps the arguments' types to a signature, and a function that emits the code."""
 
 
 def _emits(emit: Callable[..., Any]) -> Callable[..., Any]:

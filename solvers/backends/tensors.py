@@ -26,10 +26,8 @@ def solve_with_tensors(problem: Problem) -> Plan:
     costs, space = problem.costs.flatten(2), problem.space
     vertices = torch.arange(costs.shape[2], device=costs.device)
     start = problem.start.to(costs.device)
-    origin, valid = (
-        numbered(start, space)[:, None],
-        is_inside(start, space) & problem.valid_samples(),
-    )
+    origin = numbered(start, space)[:, None]
+    valid = is_inside(start, space) & problem.valid_samples()
 
     first = costs[:, 0].where(vertices == origin, inf)
     if problem.graph is None:
@@ -73,10 +71,7 @@ def _sweep_grid(problem: Problem, totals: Tensor) -> tuple[Tensor, _StepBack]:
     ways = [(0, 0), *(offsets[move] for move in order)]
     sources = sources_of(ways, problem.space, costs.device)
     paid = None if problem.step_costs is None else _costs_in(problem.step_costs, order, sources)
-    if not problem.cut_corners:
-        corners = [way if is_diagonal(way) else (0, 0) for way in ways]
-        rows = sources_of([(down, 0) for down, _ in corners], problem.space, costs.device)
-        columns = sources_of([(0, across) for _, across in corners], problem.space, costs.device)
+    cuts = None if problem.cut_corners else corners_cut(ways, problem.space, costs).unbind(dim=1)
 
     # The time to export grows with the operations in each step, so all else is done before.
     choices, flat, by_step = [], sources.flatten(), () if paid is None else paid.unbind(dim=1)
@@ -84,9 +79,8 @@ def _sweep_grid(problem: Problem, totals: Tensor) -> tuple[Tensor, _StepBack]:
         offers = totals.index_select(1, flat).view(-1, *sources.shape)
         if by_step:
             offers = offers + by_step[min(t, len(by_step)) - 1]
-        if not problem.cut_corners:
-            forbidden = costs[:, t] == inf
-            offers = offers.masked_fill(_at(forbidden, rows) | _at(forbidden, columns), inf)
+        if cuts:
+            offers = offers.masked_fill(cuts[t], inf)
         best, choice = offers.min(dim=1)
         totals = best + costs[:, t]
         choices.append(choice)
@@ -142,6 +136,10 @@ def _sweep_graph(problem: Problem, graph: Graph, totals: Tensor) -> tuple[Tensor
     return table[-1], step_back
 
 
-def _at(values: Tensor, places: Tensor) -> Tensor:
-    """`values[:, places]`, as the one gather that every device and ONNX run fastest."""
-    return values.index_select(1, places.flatten()).view(values.shape[0], *places.shape)
+def corners_cut(ways: list[tuple[int, int]], space: tuple[int, ...], costs: Tensor) -> Tensor:
+    """`[..., K, V]`: whether a way into a cell is a diagonal past an inf in `[..., V]` costs."""
+    diagonals = [way if is_diagonal(way) else (0, 0) for way in ways]
+    halves = [(down, 0) for down, _ in diagonals] + [(0, across) for _, across in diagonals]
+    beside = (costs == inf).index_select(-1, sources_of(halves, space, costs.device).flatten())
+    one, other = beside.unflatten(-1, (2, len(ways), -1)).unbind(dim=-3)
+    return (one | other) & torch.tensor([[is_diagonal(way)] for way in ways]).to(costs.device)

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from wayfox.solvers.backends.tensors import sources_of
-from wayfox.solvers.moves import is_diagonal, offsets_of
+from wayfox.solvers.backends.tensors import corners_cut, sources_of
+from wayfox.solvers.moves import offsets_of
 from wayfox.solvers.problem import Problem
 
 _STEPS_PER_CHECK = 4
@@ -79,11 +79,7 @@ def _step(problem: Problem, costs: Tensor, step_costs: Tensor | None) -> _Earlie
         by_way = functional.pad(by_move, (0, 0, 1, 0))
     if not problem.cut_corners:
         by_way = costs.new_zeros(()) if by_way is None else by_way
-        for keep in ((1, 0), (0, 1)):
-            halves = [(down * keep[0], across * keep[1]) for down, across in ways]
-            beside = costs[:, sources_of(halves, problem.space, costs.device)] == inf
-            diagonal = torch.tensor([[is_diagonal(way)] for way in ways]).to(costs.device)
-            by_way = by_way.where(~(beside & diagonal), inf)
+        by_way = by_way.where(~corners_cut(ways, problem.space, costs), inf)
 
     def over_moves(values: Tensor) -> Tensor:
         offers: Tensor = (values + costs).index_select(1, flat).unflatten(1, shape)

@@ -71,18 +71,15 @@ def sweep_graph(
     size, floor, solved = height * width, floor_of(costs), 0
     table, places = aligned(horizon * size * lanes, costs), np.zeros((3, LANES), np.int64)
     degree = len(links.others) // size if height > 1 else 0
-    group = _Group(
-        costs, step_costs, links, lanes, degree, table, aligned(edges * lanes, costs), places
-    )
+    paid = aligned(edges * lanes, costs)
+    group = _Group(costs, step_costs, links, lanes, degree, table, paid, places)
     for begin in range(first, last, lanes):
         members, valid = slice(begin, min(begin + lanes, last)), True
         table[: size * lanes] = np.inf
         for lane in range(lanes):  # A short group repeats its last sample.
             b = min(begin + lane, last - 1)
-            places[0, lane], places[1, lane] = (
-                b * horizon * size,
-                min(b, owners - 1) * steps * edges,
-            )
+            places[0, lane] = b * horizon * size
+            places[1, lane] = min(b, owners - 1) * steps * edges
             origin, places[2, lane], exist = endpoints(start, goal, b, height, width)
             at_first = shifted(address(costs), places[0, lane])
             table[origin * lanes + lane] = at_first[origin]

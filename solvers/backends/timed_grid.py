@@ -98,11 +98,8 @@ def _sweep(sample: _Sample, origin: int, end: int) -> bool:
     A step fills only the cells that the start can have reached, and from which `end` can still be
     reached. The first kind of cell left out stays inf, and no path to the end reads the second.
     """
-    (_, horizon, height, width), grid, floor = (
-        sample.costs.shape,
-        sample.grid,
-        floor_of(sample.costs),
-    )
+    (_, horizon, height, width), grid = sample.costs.shape, sample.grid
+    floor = floor_of(sample.costs)
     (row, column), (end_row, end_column) = divmod(origin, width), divmod(max(end, 0), width)
     costs = _layer(sample.costs, sample.b, 0, sample.spare_costs)
     valid = all_above(costs, height * width, floor)
@@ -135,11 +132,8 @@ def _walk(sample: _Sample, end: int, cells: Pointer, taken: Ints) -> int:
                 step(layers, grid, near, near)
         way = step_back(at_cell(_layers(sample, t, (t - 1) % _SPAN, 0), grid, row, column), grid)
         cells[2 * t], cells[2 * t + 1], taken[t - 1] = row, column, way[MOVE]
-        row, column, length = (
-            row - way[DOWN],
-            column - way[ACROSS],
-            max(length, t * (way[MOVE] >= 0)),
-        )
+        row, column = row - way[DOWN], column - way[ACROSS]
+        length = max(length, t * (way[MOVE] >= 0))
     cells[0], cells[1] = row, column
     return length
 

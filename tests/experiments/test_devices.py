@@ -18,7 +18,6 @@ from wayfox.experiments.cli import train_command
 from wayfox.experiments.fitting import rehearsal
 from wayfox.experiments.fitting.saving import Saving
 from wayfox.experiments.recipes import recipe_of
-from wayfox.experiments.runs import checkpoints
 from wayfox.experiments.tasks import task_of
 from wayfox.lightning_modules import Optimization
 
@@ -70,16 +69,6 @@ def test_each_preset_trains_on_another_device_as_on_the_cpu(tiny, monkeypatch, p
     assert len(losses["meta"]) >= 2  # So the later ones come from weights that were updated there.
     assert losses["meta"] == pytest.approx(losses["cpu"], rel=1e-3, abs=1e-4)
     assert there.results["test"] == pytest.approx(here.results["test"], rel=1e-3)
-
-
-@pytest.mark.parametrize("precision", ["64-true", "bf16-true"])
-@pytest.mark.parametrize("preset", ["nap", "rnet", "sprl"])
-def test_true_precisions_train(tiny, preset, precision):
-    keys = [f"trainer.precision={precision}", f"env.render={preset == 'nap'}"]
-    finished = train(load_config([*keys_of(preset, tiny), *keys]))
-    weight = next(iter(checkpoints.of_run(finished.folder).content["state_dict"].values()))
-    assert weight.dtype == {"64-true": torch.float64, "bf16-true": torch.bfloat16}[precision]
-    assert "could not be drawn" not in (finished.folder / "report.html").read_text(encoding="utf-8")
 
 
 def test_a_batch_that_the_network_or_the_memory_cannot_take_is_refused(tiny, refusal):

@@ -1,12 +1,12 @@
 import os
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import pytest
 import torch
 
-from wayfox.solvers import ShortestPathLayer, shortest_path
-from wayfox.solvers.dispatch import _triton_works, check_triton
+from wayfox.solvers import ShortestPathLayer, dispatch, shortest_path
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 
@@ -57,12 +57,12 @@ def test_the_triton_kernel_compiles_for_an_h100(kind, ways, absent):
     assert kernel.asm["cubin"].startswith(b"\x7fELF")
 
 
-def test_the_triton_backend_says_that_it_needs_a_c_compiler(monkeypatch, tmp_path):
-    pytest.importorskip("triton")
-    monkeypatch.delenv("CC", raising=False)
-    monkeypatch.setenv("PATH", str(tmp_path))
-    with pytest.raises(ValueError, match="needs a C compiler, and found no gcc or clang"):
-        check_triton(torch.device("cuda"))
+def test_where_triton_fails_the_cause_is_named(monkeypatch):
+    monkeypatch.setenv("TRITON_INTERPRET", "1")
+    monkeypatch.setattr(dispatch, "_triton_lacks", dispatch._triton_lacks.__wrapped__)
+    monkeypatch.setattr(dispatch, "_with_triton", Mock(side_effect=OSError("no gcc")))
+    with pytest.raises(ValueError, match=r"a C compiler .* failed with OSError\('no gcc'\)"):
+        shortest_path(torch.ones(1, 2, 2, 2), [[0, 0]], backend="triton")
 
 
 def test_the_triton_backend_refuses_cpu_costs():
@@ -70,12 +70,9 @@ def test_the_triton_backend_refuses_cpu_costs():
         shortest_path(torch.ones(1, 2, 2, 2), torch.tensor([[0, 0]]), backend="triton")
 
 
-def test_auto_gives_way_to_the_host_where_triton_fails():
-    with pytest.warns(UserWarning, match="copies costs to the host.*needs CUDA costs"):
-        assert not _triton_works.__wrapped__(torch.device("cpu"))
-
-
 @needs_cuda
-def test_auto_keeps_cuda_costs_off_the_host(monkeypatch):
-    monkeypatch.delattr("wayfox.solvers.dispatch.solve_on_host")
+@pytest.mark.parametrize("unused", ["solve_on_host", "_with_triton"])
+def test_auto_picks_triton_and_the_host_where_that_fails(monkeypatch, unused):
+    monkeypatch.setattr(dispatch, "_triton_lacks", dispatch._triton_lacks.__wrapped__)
+    monkeypatch.delattr(dispatch, unused)
     assert shortest_path(torch.ones(1, 3, 2, 2).cuda(), [[0, 0]], [[1, 1]]).cost == 3

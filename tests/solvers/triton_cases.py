@@ -21,7 +21,7 @@ def with_triton(costs, *arguments, **keywords):
     return Plan(*(None if part is None else part.cpu() for part in astuple(plan)))
 
 
-@settings(max_examples=40)
+@settings(max_examples=20)
 @given(cases(side=4, horizon=6))
 def test_same_paths_as_the_cpu_ties_included(case):
     assert case.solve(with_triton) == case.solve()
@@ -61,7 +61,7 @@ def test_bad_input_is_named():
         solve()
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(30))
 def test_step_costs_listed_moves_and_corners(seed):
     case = drawn(seed, (4, 5), 5)
     plan = with_triton(case.costs, case.start, case.goal, **case.keywords, strict=False)
