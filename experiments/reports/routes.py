@@ -48,7 +48,7 @@ def scene_section(recordings: Mapping[str, Recorded]) -> Section:
         axes.add_collection(LineCollection(lines, colors=EXPERT_COLOUR, linewidths=0.8), False)
         axes.set_title(name, size=9, parse_math=False)
         axes.set_axis_off()
-    return Section("The tracks on the scene", _FIT, plots.png(figure))
+    return Section("The tracks on the scene", _FIT, plots.png(figure), leads=True)
 
 
 @torch.no_grad()

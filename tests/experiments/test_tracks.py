@@ -61,6 +61,7 @@ def test_a_still_picture_gives_routes_that_beat_the_controls(still):
     assert errors["straight"] > 10
     assert errors["smoothed_counts"] < errors["counts"]
     page = (still.folder / "report.html").read_text()
+    assert page.index("The tracks on the scene") < page.index("<img")
     assert "Routes in t.csv" in page
     assert "20 of 20 tracks are used. They span 86% of the picture" in page
     assert "width and 58% of its height" in page
@@ -132,6 +133,9 @@ def test_where_people_go_straight_the_line_is_kept_even_under_an_average(site):
     assert policy.module.habits.steps.equal(habits.steps)
     other = [f"run={run.folder}", *on_picture(site)[:2]]
     assert evaluate(load_evaluation_config(other)).results["test"]["levels"] == 20
+    table.write_text(table.read_text().replace("t,person,cx", "n,id,x"))
+    again = load_evaluation_config([f"run={run.folder}", "data.columns={frame: n}"])
+    assert evaluate(again).results["test"] == run.results["test"]
 
 
 def test_a_lead_within_the_noise_does_not_beat_the_line():
