@@ -34,6 +34,8 @@ _WHOLE_MINIGRID = {"highlight": False, "tile_size": 8}
 _MOST_TILES, _MOST_COLOURED_PIXELS = 64, 32
 """Along one side. Any picture is made of pixels, so single ones are tiles only in a small one."""
 
+_KEPT_TILES = 64
+
 _LEAST_STEP = 0.6
 """An agent glides if one frame takes it less than this share of a cell."""
 
@@ -245,7 +247,10 @@ def _checked(board: Board) -> Board:
 
 
 def _layout(env: Env, last: View, first: View, grid: Sequence[int] | None) -> View:
-    """Which end of a small picture holds its channels. Things that move stay in their plane."""
+    """Which end of a small picture holds its channels.
+
+    The agent keeps to its plane as it moves, so that plane changes more often than any row does.
+    """
     views = [last, first]
     if grid:
         errors = [abs(math.log(v.shape[0] * grid[1] / v.shape[1] / grid[0])) for v in views]
@@ -255,16 +260,17 @@ def _layout(env: Env, last: View, first: View, grid: Sequence[int] | None) -> Vi
         ]
         if errors[0] != errors[1]:
             return views[errors[1] < errors[0]]
-    moved = []
+    shares = []
     for view in views:
         walk = random_walk(env, view.whole)
-        sums = np.array([each.sum(axis=(0, 1), dtype=np.int64) for each in walk.pictures])
-        moved.append(np.abs(sums[walk.steps[:, 3]] - sums[walk.steps[:, 1]]).sum())
-    shown = [view for view, own in zip(views, moved, strict=True) if 2 * own < max(moved)]
+        pairs = ((walk.pictures[one], walk.pictures[other]) for one, other in walk.changes())
+        changed = [(one != other).any(axis=(0, 1)) for one, other in pairs]
+        shares.append(np.mean(changed or [0], axis=0).max())
+    shown = [view for view, own in zip(views, shares, strict=True) if own > max(shares) - 0.25]
     # A square is the likelier picture, and else the layout with the fewer channels.
     ranks = [(view.shape[0] != view.shape[1], view.shape[2]) for view in views]
     likely = [view for view, rank in zip(views, ranks, strict=True) if rank == min(ranks)]
-    if len(agreed := [view for view in likely if view in (shown or views)]) == 1:
+    if len(agreed := [view for view in likely if view in shown]) == 1:
         return agreed[0]
     raise ValueError(
         "its pictures do not show whether their channels come first or last;"
@@ -277,11 +283,11 @@ def _tiled(board: Board, walk: Walk) -> Board:
     view, tile = board.view, (int(board.cell[0]), int(board.cell[1]))
     looks = looks_in(walk, view.window, tile)
     _, places, counts = np.unique(looks, return_index=True, return_counts=True)
-    picture, cell = divmod(int(places[counts.argmax()]), looks.shape[1])
-    usual = checksum(tiles_of(view.cropped(walk.pictures[picture]), tile)[cell])
+    usual = (divmod(int(each), looks.shape[1]) for each in places[np.argsort(-counts)[:_KEPT_TILES]])
+    known = [checksum(tiles_of(view.cropped(walk.pictures[n]), tile)[cell]) for n, cell in usual]
     strides = range(min(tile) // _LEAST_TILE_PIXELS, 1, -1) if board.origin != "declared" else ()
     for stride in (each for each in strides if math.gcd(*tile) % each == 0):
         if len(np.unique(looks_in(walk, view.window, tile, stride))) == len(counts):
             view = replace(view, stride=stride)
             break
-    return replace(board, view=replace(view, tile=tile, usual_tile=usual))
+    return replace(board, view=replace(view, tile=tile, known_tiles=known))

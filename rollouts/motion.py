@@ -63,9 +63,7 @@ def find_mover(walk: Walk) -> Mover | None:
 
 def _coarse(pixels: NDArray[np.uint8]) -> NDArray[np.int64]:
     """One of 512 numbers for each of `[N, C]` pixels. Similar colours share one."""
-    if pixels.shape[1] == 3:
-        return (pixels >> 5) @ np.array([64, 8, 1])
-    return pixels @ np.random.default_rng(0).integers(509, size=pixels.shape[1]) % 509
+    return (pixels >> 5) @ np.array([8**each % 509 for each in range(pixels.shape[1])]) % 509
 
 
 def camera_moves(walk: Walk) -> bool:

@@ -46,7 +46,7 @@ class View:
         has_goal: the observation holds a `goal`.
         crop: the board's top, left, height and width; None for the whole picture.
         tile: the height and width of the tiles, if the board is made of tiles that repeat exactly.
-        usual_tile: a checksum of the commonest of them.
+        known_tiles: the checksums of the commonest of them.
         stride: every so many rows and columns are kept, which still tells large tiles apart.
     """
 
@@ -60,7 +60,7 @@ class View:
     has_goal: bool = False
     crop: Sequence[int] | None = None
     tile: Sequence[int] | None = None
-    usual_tile: int = 0
+    known_tiles: Sequence[int] = ()
     stride: int = 1
 
     @property
@@ -127,7 +127,8 @@ class View:
         crop = (top, left, *size.tolist())
         view = replace(self, shape=picture.shape, crop=self.crop and crop)
         tiles = tiles_of(picture[top : top + size[0], left : left + size[1]], self.tile)
-        return view if any(checksum(each) == self.usual_tile for each in tiles) else None
+        found = set(map(checksum, tiles))  # Larger tiles would be cut into pieces that are new.
+        return view if 3 * len(found.intersection(self.known_tiles)) >= len(found) else None
 
     def _board(self, picture: Picture, count: int) -> Picture:
         """`picture` holds `count` pictures, one after the other in its channels."""
