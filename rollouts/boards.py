@@ -60,7 +60,6 @@ class Board:
         picture: one whole picture.
         camera_moves: whether the whole picture moves with the actions.
         mover: the thing that the actions move, if one was found. Its speed is per frame.
-        steps: the environment steps that the search took.
     """
 
     game: Callable[..., Env]
@@ -71,7 +70,6 @@ class Board:
     picture: Picture
     camera_moves: bool = False
     mover: motion.Mover | None = None
-    steps: int = 0
 
     @property
     def make_env(self) -> Callable[..., Env]:
@@ -189,39 +187,43 @@ def _search(
         view = views[0] if len(views) == 1 else _layout(env, *views, grid)
         walk = random_walk(env, view.whole)
     rows, columns = grid or (1, 1)
-    board = Board(game, replace(view, crop=crop), (rows, columns), 1, origin, walk.pictures[0])
-    board = _checked(replace(board, steps=len(walk.steps)))
-    inside = walk.mapped(board.view.cropped) if crop else walk
-    board = replace(board, camera_moves=motion.camera_moves(inside), repeat=repeat or 1)
+    view = replace(view, crop=crop)
+    board = _checked(Board(game, view, (rows, columns), repeat or 1, origin, walk.pictures[0]))
+    return _with_cells(board, walk, has_grid=bool(grid), has_repeat=bool(repeat))
 
-    changes, (height, width) = Changes(inside), board.view.size
-    mover = motion.find_mover(inside)
-    board = replace(board, mover=mover and replace(mover, speed=mover.speed / board.repeat))
+
+def _with_cells(board: Board, walk: Walk, has_grid: bool, has_repeat: bool) -> Board:
+    """The board with its tiles if it has any, and else with the cell and repeat of its agent."""
+    view, (height, width) = board.view, board.view.size
+    inside = walk.mapped(view.cropped) if view.crop else walk
+    changes, mover = Changes(inside), motion.find_mover(inside)
+    by_frame = mover and replace(mover, speed=mover.speed / board.repeat)
+    board = replace(board, camera_moves=motion.camera_moves(inside), mover=by_frame)
 
     def glides(cell: Sequence[float]) -> bool:
         return mover is not None and mover.speed < _LEAST_STEP * min(cell)
 
-    if not declared and (lines := changes.best_lines()):
-        window = (0, 0, height, width) if crop else board_within(walk, *lines)
+    if lines := changes.best_lines():
         tile = (lines[0].side, lines[1].side)
-        cells = (window[2] // tile[0], window[3] // tile[1])
+        window = view.window if view.crop else board_within(walk, *lines)
+        grid = (window[2] // tile[0], window[3] // tile[1])
         most = _MOST_COLOURED_PIXELS if (*tile, view.shape[2]) == (1, 1, 3) else _MOST_TILES
-        is_whole = window[2:] == (cells[0] * tile[0], cells[1] * tile[1])
-        if is_whole and not glides(tile) and (cells == board.grid if grid else max(cells) <= most):
-            found = crop or (None if window[2:] == (height, width) else window)
-            board = replace(board, view=replace(view, crop=found), grid=cells)
-            return _tiled(replace(board, origin=origin if grid else "tiles"), walk)
+        is_wanted = grid == board.grid if has_grid else max(grid) <= most
+        if is_wanted and not glides(tile) and not np.remainder(window[2:], tile).any():
+            cropped = view if window == view.window else replace(view, crop=window)
+            origin = board.origin if has_grid else "tiles"
+            return _tiled(replace(board, view=cropped, grid=grid, origin=origin), walk)
 
-    if not grid:
+    if not has_grid:
         side = max(height, width) / _USUAL_CELLS
         if mover:  # A cell is a whole number of the agent's steps, and can hold the agent.
-            frames = max(math.ceil(side / mover.speed - 0.1), round(mover.side / mover.speed))
-            side = mover.speed * (1 if repeat else frames)
+            frames = max(math.ceil(side / mover.speed - 0.1), round(mover.side / mover.speed), 1)
+            side = mover.speed * (1 if has_repeat else frames)
         rows, columns = (max(round(each / max(side, 1)), 1) for each in (height, width))
         board = replace(board, grid=(rows, columns), origin="motion" if mover else "guess")
     elif not glides(board.cell) and changes.fits(board.cell):
         return _tiled(board, walk)
-    if mover and glides(board.cell) and not repeat:
+    if mover and glides(board.cell) and not has_repeat:
         return replace(board, repeat=round(min(board.cell) / mover.speed))
     return board
 
@@ -283,9 +285,11 @@ def _tiled(board: Board, walk: Walk) -> Board:
     view, tile = board.view, (int(board.cell[0]), int(board.cell[1]))
     looks = looks_in(walk, view.window, tile)
     _, places, counts = np.unique(looks, return_index=True, return_counts=True)
-    usual = (divmod(int(each), looks.shape[1]) for each in places[np.argsort(-counts)[:_KEPT_TILES]])
+    usual = (
+        divmod(int(each), looks.shape[1]) for each in places[np.argsort(-counts)[:_KEPT_TILES]]
+    )
     known = [checksum(tiles_of(view.cropped(walk.pictures[n]), tile)[cell]) for n, cell in usual]
-    strides = range(min(tile) // _LEAST_TILE_PIXELS, 1, -1) if board.origin != "declared" else ()
+    strides = range(min(tile) // _LEAST_TILE_PIXELS, 1, -1)
     for stride in (each for each in strides if math.gcd(*tile) % each == 0):
         if len(np.unique(looks_in(walk, view.window, tile, stride))) == len(counts):
             view = replace(view, stride=stride)

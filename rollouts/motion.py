@@ -57,7 +57,7 @@ def find_mover(walk: Walk) -> Mover | None:
         explained = expected.var(axis=0).sum() / max(moves.var(axis=0).sum(), 1e-9)
         score = explained * len(taken) * np.median(moments[..., 0]) ** 0.25
         if explained * len(taken) > _LEAST_EXPLAINED * is_seen.any(axis=1).sum() and score > best:
-            best, found = score, Mover(float(usual), float(np.sqrt(sides.prod())))
+            best, found = score, Mover(max(float(usual), 1), float(np.sqrt(sides.prod())))
     return found
 
 

@@ -108,7 +108,11 @@ def test_taxis_board_is_the_one_that_it_draws():
 @pytest.mark.parametrize("seed", range(8))
 def test_tiles_of_any_size_are_found_within_any_margins(seed):
     rng = np.random.default_rng(seed)
-    tile, grid, margins = rng.integers(5, 11, 2), rng.integers(4, 9, 2), rng.integers(15, size=(2, 2))
+    tile, grid, margins = (
+        rng.integers(5, 11, 2),
+        rng.integers(4, 9, 2),
+        rng.integers(15, size=(2, 2)),
+    )
     board = find_board(drawn_room(seed, tile, grid, margins))
     assert (board.grid, board.view.window) == (tuple(grid), (*margins[:, 0], *(grid * tile)))
 
@@ -215,7 +219,7 @@ def test_a_stored_view_takes_what_the_game_renders_and_says_how_to_render_it():
 
 def test_an_agent_that_learns_from_rewards_says_that_it_takes_no_goal():
     space = spaces.Dict(cell=box(0, 1, (2,), "f4"))
-    agent = LoadedAgent(ActorCritic(Encoder(space), spaces.Discrete(2)))
+    agent = LoadedAgent(ActorCritic(Encoder(space), space, spaces.Discrete(2)))
     seen = {"cell": np.zeros(2, "f4")}
     assert agent(seen) in (0, 1)
     for given in ([seen, (1, 1)], [seen | {"goal": (1, 1)}]):

@@ -87,8 +87,8 @@ class PlayTask(Task):
             self._refuse(
                 board,
                 "its camera moves with the actions, so there is no agent that the actions move"
-                " across a board. Like nap_play, rules needs a camera that stands still;"
-                " experiment=ppo and experiment=sprl do not",
+                " across a board, which nap_play and rules need. Try experiment=sprl or"
+                " experiment=ppo",
             )
         if self._needs and self._needs.needs_tiles and not board.is_tiled:
             same = "the run's tiles" if self._earlier else "tiles that repeat exactly"

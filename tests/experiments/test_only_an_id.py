@@ -4,13 +4,16 @@ import json
 from pathlib import Path
 
 import av
+import gymnasium as gym
 import numpy as np
 import pytest
 from PIL import Image
 
+from benchmarks.play_limits import Yard
 from wayfox.conf import load_config, load_evaluation_config
+from wayfox.datamodules import write_episode
 from wayfox.envs.episode import Episode
-from wayfox.experiments import evaluate, train
+from wayfox.experiments import evaluate, load_policy, train
 from wayfox.experiments.assessing import assessment
 from wayfox.experiments.cli import evaluate_command, train_command
 from wayfox.experiments.recipes.nap_play import NapPlay
@@ -23,6 +26,29 @@ YARD = "env.id=benchmarks.play_limits:Yard-v0"
 
 class NeedsTiles(NapPlay):
     needs_tiles = True
+
+
+class Framed(Yard):
+    """Its observation is a number. It renders cells of 4x3 pixels, within a margin."""
+
+    metadata = {"render_modes": ["rgb_array"], "render_fps": 4}  # noqa: RUF012
+
+    def __init__(self, render_mode=None, is_still=False):
+        super().__init__(side=5, pits=2)
+        self.render_mode, self.is_still = render_mode, is_still
+        self.observation_space = gym.spaces.Discrete(1)
+
+    def _observe(self):
+        return 0
+
+    def render(self):
+        board = (self._planes[..., :3] * np.uint8(200)).repeat(4, axis=0).repeat(3, axis=1)
+        return np.pad(board * (not self.is_still), ((6, 1), (2, 5), (0, 0)), constant_values=90)
+
+
+gym.register("Framed-v0", Framed)
+FRAMED = [*UNTRAINED, "env.id=Framed-v0", "play.random=false", "play.rounds=1", "play.effort=0.1"]
+FRAMED += ["network.kwargs.hidden=8", "network.kwargs.horizon=2", "play.steps=400", "out=run"]
 
 
 @pytest.fixture(scope="module")
@@ -42,6 +68,37 @@ def test_a_run_stores_prints_and_draws_what_it_found(lava):
     assert (stored.env.repeat, stored.env.pixels) == (1, True)
     assert "data.grid=[5,5] data.crop=[0,0,40,40] env.repeat=1" in summary(lava)
     assert Image.open(lava.folder / "grid.png").size == (640, 640)
+
+
+@pytest.mark.filterwarnings("ignore:No reward")
+def test_recordings_a_resumed_run_and_the_loaded_policy_all_crop_the_whole_picture():
+    env = Framed()
+    env.reset(seed=0)
+    write_episode("played/a.npz", [env.render()] * 2, actions=[2])
+    assert train(load_config([*FRAMED, "data.path=played"])).results["board"]["crop"] == [
+        6,
+        2,
+        20,
+        15,
+    ]
+    train(load_config(["resume=run", "play.steps=500"]))
+    policy = load_policy("run")
+    for number, actions in enumerate(actions_in("run")):
+        env.reset(seed=10**9 + number)
+        policy.reset()
+        for action in actions:
+            assert policy(env.render()) == action
+            env.step(action)
+    with pytest.raises(ValueError, match=r"pass env\.render"):
+        policy(0)
+
+
+def test_a_run_that_finds_no_agent_names_the_cause_and_the_picture(capsys):
+    assert train_command([*FRAMED, "env.kwargs.is_still=true", "play.effort=0.01"]) == 1
+    message = capsys.readouterr().err
+    assert "a game of another kind" in message
+    assert "grid.png shows the grid" in message
+    assert Path("run/grid.png").is_file()
 
 
 def test_a_policy_that_is_no_better_than_random_play_is_told_so_first(lava):
