@@ -81,7 +81,7 @@ def expected_costs(
         later = later.minimum(later[:1] - gains[step]) if gains else later
         by_action = now[step] + weighted(weights[step], later)
         to_go = by_action.amin(dim=2)
-    return by_action[-1].unflatten(2, (height, width))
+    return torch.unflatten(by_action[-1], 2, (height, width))
 
 
 def at_landings(values: Tensor) -> Tensor:

@@ -141,5 +141,5 @@ def corners_cut(ways: list[tuple[int, int]], space: tuple[int, ...], costs: Tens
     diagonals = [way if is_diagonal(way) else (0, 0) for way in ways]
     halves = [(down, 0) for down, _ in diagonals] + [(0, across) for _, across in diagonals]
     beside = (costs == inf).index_select(-1, sources_of(halves, space, costs.device).flatten())
-    one, other = beside.unflatten(-1, (2, len(ways), -1)).unbind(dim=-3)
+    one, other = torch.unflatten(beside, -1, (2, len(ways), -1)).unbind(dim=-3)
     return (one | other) & torch.tensor([[is_diagonal(way)] for way in ways]).to(costs.device)
