@@ -69,12 +69,10 @@ def _with_triton(problem: Problem) -> Plan:
 
 def _run(problem: Problem) -> tuple[Plan, bool]:
     """The plan, and whether every sample was solved. Only the host does without a time axis."""
-    problem, backend, costs = problem.without_mask(), problem.backend, problem.costs
-    if backend == "auto" and costs.is_cuda and problem.timed and not _triton_lacks(costs.device):
-        backend = "triton"
+    problem, backend = problem.without_mask(), problem.backend
     if backend in ("auto", "host") or not problem.timed:
         return solve_on_host(problem)
     if backend == "triton":
-        check_triton(costs.device)
+        check_triton(problem.costs.device)
     plan = (_with_triton if backend == "triton" else solve_with_tensors)(problem.detached())
     return plan, all(map(isfinite, plan.cost.tolist()))

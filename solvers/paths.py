@@ -51,8 +51,8 @@ def shortest_path(
         cut_corners: if false, neither cell beside a diagonal move may be forbidden at the step on
             which the move arrives.
         strict: whether a sample with no path is an error. If not, see `Plan.found`.
-        backend: `host` solves on the CPU. Costs with a time axis stay on their device with `torch`,
-            and on CUDA with `triton`. `auto` picks `triton` where it runs, and otherwise `host`.
+        backend: `host` solves on the CPU, and is what `auto` picks. Costs with a time axis stay on
+            their device with `torch`, which uses tensor operations, and on CUDA with `triton`.
 
     Raises:
         ValueError: naming the sample and the cause, for NaN, `-inf`, a sum that overflows, an

@@ -12,7 +12,7 @@ needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a C
 
 
 @needs_cuda
-@pytest.mark.parametrize("backend", ["auto", "host", "torch"])
+@pytest.mark.parametrize("backend", ["host", "torch", "triton"])
 @pytest.mark.parametrize("shape", [(4, 12, 5, 6), (4, 5, 6)])
 def test_cuda_costs(shape, backend):
     torch.manual_seed(0)
@@ -68,11 +68,3 @@ def test_where_triton_fails_the_cause_is_named(monkeypatch):
 def test_the_triton_backend_refuses_cpu_costs():
     with pytest.raises(ValueError, match="needs CUDA costs"):
         shortest_path(torch.ones(1, 2, 2, 2), torch.tensor([[0, 0]]), backend="triton")
-
-
-@needs_cuda
-@pytest.mark.parametrize("unused", ["solve_on_host", "_with_triton"])
-def test_auto_picks_triton_and_the_host_where_that_fails(monkeypatch, unused):
-    monkeypatch.setattr(dispatch, "_triton_lacks", dispatch._triton_lacks.__wrapped__)
-    monkeypatch.delattr(dispatch, unused)
-    assert shortest_path(torch.ones(1, 3, 2, 2).cuda(), [[0, 0]], [[1, 1]]).cost == 3
