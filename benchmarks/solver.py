@@ -63,7 +63,7 @@ def costs_on_cells(targets: Targets) -> None:
     """Grids and a graph, with and without a time axis."""
     against_scipy(targets, "32x32x5x10", Case(random_costs(32, 32, 5, 10)), 200, 80)
     for shape in [(24, 72, 27, 38), (32, 64, 32, 32), (12, 100, 45, 51), (8, 128, 64, 64)]:
-        against_scipy(targets, "x".join(map(str, shape)), Case(random_costs(*shape)), 700, 350)
+        against_scipy(targets, "x".join(map(str, shape)), Case(random_costs(*shape)), 700, 180)
     on_graph = Case(random_costs(32, 64, 1000), graph=random_graph(1000, 8))
     against_scipy(targets, "graph, 32x64x1000, 8 edges each", on_graph, 30)
     static = Case(random_costs(64, 32, 32), moves=8)
@@ -96,7 +96,7 @@ def costs_on_steps(targets: Targets) -> None:
     for moves in (4, 8):
         for shape in [(moves,), (24, moves, 27, 38), (24, 71, moves, 27, 38)]:
             case = Case(costs, moves, step_costs=random_costs(*shape))
-            against_scipy(targets, f"24x72x27x38, move_costs {list(shape)}", case, 100, 60)
+            against_scipy(targets, f"24x72x27x38, move_costs {list(shape)}", case, 100, 45)
     costs, graph = random_costs(32, 64, 1000), random_graph(1000, 8)
     for shape in [(32, 8000), (32, 63, 8000)]:
         case = Case(costs, graph=graph, step_costs=random_costs(*shape))
