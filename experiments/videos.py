@@ -6,6 +6,7 @@ from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
 
+import numpy as np
 from PIL import Image
 
 from wayfox.conf import ConfigError
@@ -78,5 +79,5 @@ def _encode(
         assert isinstance(stream, av.VideoStream)
         (stream.width, stream.height), stream.pix_fmt = size, "yuv420p"
         for picture in pictures:
-            container.mux(stream.encode(av.VideoFrame.from_image(picture)))
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(np.asarray(picture), "rgb24")))
         container.mux(stream.encode())

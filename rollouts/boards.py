@@ -184,7 +184,7 @@ def _search(
             views = [views[channels_first]]
         declared = None if grid else _declared(env)
         origin, grid = "declared" if declared else "given", grid or declared
-        view = views[0] if len(views) == 1 else _layout(env, *views, grid)
+        view = views[0] if len(views) == 1 else _layout(env, views, grid)
         walk = random_walk(env, view.whole)
     rows, columns = grid or (1, 1)
     view = replace(view, crop=crop)
@@ -248,12 +248,11 @@ def _checked(board: Board) -> Board:
     return board
 
 
-def _layout(env: Env, last: View, first: View, grid: Sequence[int] | None) -> View:
+def _layout(env: Env, views: Sequence[View], grid: Sequence[int] | None) -> View:
     """Which end of a small picture holds its channels.
 
     The agent keeps to its plane as it moves, so that plane changes more often than any row does.
     """
-    views = [last, first]
     if grid:
         errors = [abs(math.log(v.shape[0] * grid[1] / v.shape[1] / grid[0])) for v in views]
         errors = [

@@ -40,7 +40,7 @@ def find_mover(walk: Walk) -> Mover | None:
         places[:, steps[1:]] = moments[:-1], moments[1:]
 
     best, found = 0, None
-    is_seen = (places[:, :, 0] > 0).all(axis=0)
+    is_seen = (places[0, :, 0] > 0) & (places[1, :, 0] > 0)
     for colour in np.flatnonzero(is_seen.sum(axis=0) >= _FEWEST_STEPS):
         moments = places[..., colour][:, is_seen[:, colour]]
         centres, squares = np.split(moments[..., 1:] / moments[..., :1], 2, axis=2)
@@ -63,7 +63,8 @@ def find_mover(walk: Walk) -> Mover | None:
 
 def _coarse(pixels: NDArray[np.uint8]) -> NDArray[np.int64]:
     """One of 512 numbers for each of `[N, C]` pixels. Similar colours share one."""
-    return (pixels >> 5) @ np.array([8**each % 509 for each in range(pixels.shape[1])]) % 509
+    weights = np.array([8**each % 509 for each in range(pixels.shape[1])])
+    return np.asarray((pixels >> 5) @ weights % 509)
 
 
 def camera_moves(walk: Walk) -> bool:

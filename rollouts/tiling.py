@@ -24,8 +24,11 @@ _MOST_OBLONG = 2.5
 _MOST_CUT = 0.85
 """Things that glide lie on all lines alike. Those between tiles cut at most this share as much."""
 
-_FOR_LARGE, _AGAINST_OBLONG = 0.05, 1.4
-"""These settle near-ties, as where tiles are of one colour, or things move along one axis only."""
+_FOR_LARGE, _AGAINST_OBLONG, _AGAINST_GAPS = 0.05, 1.4, 2
+"""These settle near-ties, as where tiles are of one colour, or things move along one axis only.
+
+A grid has gaps if only every second of its rows or columns changes, or fewer.
+"""
 
 
 class Lines(NamedTuple):
@@ -99,8 +102,10 @@ class Changes:
             return float(cost)
         if repeated < _LEAST_REPEATED:
             return math.inf
-        # Where few ways repeat, more steps would show many more of them.
-        return float(cost / repeated * (1 if down.side == across.side else _AGAINST_OBLONG))
+        cost *= 1 if down.side == across.side else _AGAINST_OBLONG
+        if max(np.gcd.reduce(each - each[0]) for each in (rows, columns)) > 1:
+            cost *= _AGAINST_GAPS
+        return float(cost / repeated)  # Where few ways repeat, more steps would show many more.
 
     def _read(self, step: int, one: int, other: int, weight: float) -> NDArray[np.int64]:
         """Count what each line would cut. Gives `[4, N]`: the step, row, column and value."""
@@ -154,7 +159,7 @@ def board_within(walk: Walk, down: Lines, across: Lines) -> tuple[int, int, int,
     starts, lengths = list(window[:2]), list(window[2:])
     for axis in (0, 1):
         kept = np.flatnonzero(is_board.reshape(counts).any(axis=1 - axis))
-        if lengths[axis] < size[axis] and len(kept):
+        if len(kept):
             starts[axis] += int(kept[0]) * tile[axis]
             lengths[axis] = int(kept[-1] - kept[0] + 1) * tile[axis]
     return starts[0], starts[1], lengths[0], lengths[1]

@@ -183,7 +183,7 @@ def views_in(space: spaces.Space[Any]) -> list[View]:
     Raises:
         ValueError: if it holds no picture, several, or one whose range is unclear.
     """
-    parts: dict[str | None, Any] = dict(space) if isinstance(space, spaces.Dict) else {None: space}
+    parts: dict[Any, Any] = dict(space) if isinstance(space, spaces.Dict) else {None: space}
     if has_frames(parts):
         channels, *size = as_frames(np.zeros(parts["frames"].shape, parts["frames"].dtype)).shape
         return [View((*size, channels // 2), has_goal="goal" in parts)]

@@ -35,10 +35,11 @@ class Walk:
     def colours(self) -> list[NDArray[np.uint32]]:
         """`[height, width]` for each picture: a number that is the same for equal pixels."""
         weights = np.random.default_rng(0).integers(2**32, size=32, dtype=np.uint32) | 1
-        return [
-            sum(plane * weight for plane, weight in zip(each.transpose(2, 0, 1), weights))  # noqa: B905
-            for each in self.pictures
-        ]
+        found = [np.zeros(each.shape[:2], np.uint32) for each in self.pictures]
+        for numbers, picture in zip(found, self.pictures, strict=True):
+            for channel in range(picture.shape[2]):
+                numbers += picture[..., channel].astype(np.uint32) * weights[channel]
+        return found
 
     def changes(self) -> list[tuple[int, int]]:
         """Each pair of different pictures that a step led between, once."""

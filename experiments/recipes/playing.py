@@ -48,7 +48,7 @@ class PlayRecipe(Recipe):
 
     def controls(self, task: Task) -> dict[str, Control]:
         """Random actions, at the same repeat. They need no pictures, so none is rendered."""
-        player = Player(cast(PlayTask, task).environment.blind_env, task.config.env.no_reward)
+        player = Player(cast(PlayTask, task).blind_env, task.config.env.no_reward)
         return {"random": Control(RandomPlay(player, cast(int, task.problem.actions)), plays=True)}
 
     def further_results(self, task: Task, module: Method) -> dict[str, Any]:

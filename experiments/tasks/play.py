@@ -93,17 +93,21 @@ class PlayTask(Task):
         if self._needs and self._needs.needs_tiles and not board.is_tiled:
             same = "the run's tiles" if self._earlier else "tiles that repeat exactly"
             self._refuse(board, f"its board is not made of {same}; experiment=nap_play needs none")
-        self.environment.show(board)
         return board
 
     @property
     def make_env(self) -> Callable[..., Env]:
         """Makes an environment that shows the board."""
-        return self.board and super().make_env
+        return self._shown.make_env
 
     def training_env(self) -> Callable[..., Env]:
         """The same, but it never plays a level of validation or test."""
-        return self.board and super().training_env()
+        return self._shown.training_env
+
+    @property
+    def blind_env(self) -> Callable[..., Env]:
+        """Makes one with the same repeat, whose observations are not to be looked at."""
+        return self._shown.blind_env
 
     @property
     def findings(self) -> dict[str, Any]:
@@ -122,6 +126,11 @@ class PlayTask(Task):
             yield
         except NoAgent as error:
             raise EnvError(f"{error}. {why_no_agent(self.board)}. {path} shows the grid") from None
+
+    @cached_property
+    def _shown(self) -> Environment:
+        self.environment.show(self.board)
+        return self.environment
 
     @cached_property
     def _initial(self) -> Config | None:
@@ -149,8 +158,9 @@ class PlayTask(Task):
         """The `run`'s board, or the larger one of another game, with the keys that were changed."""
         problem, config = cast(Problem, run.problem), self.environment.config
         shape = (*cast(tuple[int, int], problem.picture), problem.channels)
-        whole = {"shape": shape, "rendered_with": {} if run.env.pixels else None, "has_goal": True}
-        view = View(**problem.view or whole)  # 0.2.0 stored none, and took the whole picture.
+        # 0.2.0 stored no view, and took the whole picture.
+        whole = View(shape, rendered_with={} if run.env.pixels else None)
+        view = View(**problem.view) if problem.view else whole
         grid = None if config.data.grid == run.data.grid else config.data.grid
         crop = None if config.data.crop == run.data.crop else config.data.crop
         repeat = config.env.repeat or run.env.repeat or 1
@@ -161,7 +171,7 @@ class PlayTask(Task):
         return replace(board, origin="run") if is_kept else board
 
     def _refuse(self, board: Board, cause: str) -> NoReturn:
-        if not self._earlier and rank_zero_only.rank == 0:
+        if not self._earlier and getattr(rank_zero_only, "rank", 0) == 0:
             given = self._given
             with run_folder.claim(given.out, given.experiment) as folder:
                 cause += f". {self._drawn(board, folder)} shows its picture"
