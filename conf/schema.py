@@ -156,7 +156,7 @@ class Play:
 class Rules:
     """The search through the states that learned rules predict."""
 
-    budget: int = key(1_000_000, "the most states that one search may expand", 1, 10**8)
+    budget: int = key(2_000_000, "the most states that one search may expand", 1, 10**8)
     depth: int | None = key(None, "a control: the most steps that a search looks ahead", 1, 10_000)
 
 
@@ -314,6 +314,14 @@ class EvaluationData:
 
 
 @dataclass(frozen=True)
+class EvaluationRules:
+    """How far to search the run's learned rules."""
+
+    budget: int | None = key(None, "the most states in one search; null keeps the run's", 1, 10**8)
+    depth: int | None = key(None, "the most steps to look ahead; null keeps the run's", 1, 10_000)
+
+
+@dataclass(frozen=True)
 class EvaluationConfig:
     """What `evaluate.py` takes."""
 
@@ -325,6 +333,7 @@ class EvaluationConfig:
     trust_code: bool = key(False, "allow importing the module:Name code that the run names")
     env: EvaluationEnv = field(default_factory=EvaluationEnv)
     data: EvaluationData = field(default_factory=EvaluationData)
+    rules: EvaluationRules = field(default_factory=EvaluationRules)
     trainer: dict[str, Any] = key(_ONE_DEVICE, _TRAINER)
 
 

@@ -66,7 +66,8 @@ def evaluation_config(given: EvaluationConfig, run: Config) -> Config:
             )
         grid = [run.env.height, run.env.width]
     data = replace(data, grid=grid, test_levels=given.data.test_levels or data.test_levels)
-    return replace(run, env=env, data=data, problem=None)
+    rules = replace(run.rules, **{name: each for name, each in vars(given.rules).items() if each})
+    return replace(run, env=env, data=data, rules=rules, problem=None)
 
 
 def evaluation_task(config: Config, given: EvaluationConfig, run: Config, needs: Needs) -> Task:

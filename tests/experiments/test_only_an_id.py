@@ -18,6 +18,7 @@ from wayfox.experiments.assessing import assessment
 from wayfox.experiments.cli import evaluate_command, train_command
 from wayfox.experiments.recipes.nap_play import NapPlay
 from wayfox.experiments.runs.results import summary, verdict
+from wayfox.experiments.tasks import evaluation_config
 
 UNTRAINED = ["experiment=nap_play", "trainer.accelerator=cpu", "play.steps=0", "play.random=true"]
 UNTRAINED += ["data.val_levels=1", "data.test_levels=3", "env.render=false"]
@@ -175,3 +176,8 @@ def test_a_game_that_is_refused_is_still_drawn(capsys, keys, message):
 )
 def test_keys_that_do_not_fit_the_game_are_refused(refusal, keys, message):
     assert message in refusal(train_command, *UNTRAINED, *keys)
+
+
+def test_an_evaluation_keeps_the_limits_of_the_search_that_it_is_not_given():
+    given, run = load_evaluation_config(["rules.depth=1"]), load_config(["rules.budget=7"])
+    assert vars(evaluation_config(given, run).rules) == {"budget": 7, "depth": 1}
