@@ -1,5 +1,6 @@
 """The three commands. torch is imported late, so `--help` and a wrong key answer at once."""
 
+import os
 import signal
 import sys
 import warnings
@@ -33,6 +34,9 @@ def _command(help_text: Callable[[str], str]) -> Callable[[Command], Callable[..
                 print(help_text(Path(sys.argv[0]).name))
                 return 0
             warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
+            if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys():
+                # Each game that renders with pygame would print that it has found no screen.
+                os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
             try:
                 return command(arguments)
             except (ConfigError, LevelError, DemonstrationError, EnvError, RunError) as error:

@@ -98,6 +98,8 @@ def warn_of_lost_keys(recipe: Recipe, task: Task, given: Config) -> None:
     """Name the keys that were set but have no effect, and those that are not stored."""
     preset = [f"experiment={given.experiment}"] * (given.experiment in PRESETS)
     changed = differences(load_config(preset), given)
+    as_without = {"env.repeat": given.env.repeat == 1, "env.pixels": not given.env.pixels}
+    changed = [key for key in changed if not as_without.get(key)]  # Stored configs have these.
     read = read_keys(recipe, given, changed)
     ignored = [key for key in changed if key not in read or key.startswith(task.ignored_keys)]
     ignored += [f"nap.{name}" for name in given.nap.loss.kwargs if f"nap.{name}" in changed]

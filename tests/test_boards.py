@@ -8,6 +8,7 @@ import pytest
 from gymnasium import spaces
 
 from wayfox.experiments.policies import LoadedAgent
+from wayfox.experiments.reports.board import why_no_agent
 from wayfox.networks import ActorCritic, Encoder
 from wayfox.rollouts.boards import board_like, find_board
 from wayfox.rollouts.making import EnvMaker
@@ -138,6 +139,12 @@ def test_an_agent_that_glides_gives_the_cell_and_the_repeat():
     before = env.unwrapped.corner
     env.step(4)
     assert (env.unwrapped.corner - before).tolist() == [0, 12]
+
+
+def test_a_grid_that_does_not_fit_the_agents_steps_is_named_as_the_cause():
+    cause = why_no_agent(find_board(Glider, grid=(4, 5), repeat=1))
+    assert "the grid: a step takes the agent 3 pixels, and a cell has 24" in cause
+    assert "another kind" in why_no_agent(find_board(Glider))
 
 
 @pytest.mark.parametrize(

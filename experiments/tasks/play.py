@@ -48,8 +48,8 @@ class PlayTask(Task):
         pixels = given.data.cell_pixels
         if not (given.resume or self._evaluated):
             pixels = self._initial.data.cell_pixels if self._initial else min(pixels, own)
-        grid, crop = list(board.grid), list(board.view.window)
-        data = replace(given.data, grid=grid, crop=crop, cell_pixels=pixels)
+        crop = None if "data.crop" in self.ignored_keys else list(board.view.window)
+        data = replace(given.data, grid=list(board.grid), crop=crop, cell_pixels=pixels)
         env = replace(given.env, repeat=board.repeat, pixels=board.view.rendered_with is not None)
         return replace(given, env=env, data=data, problem=problem)
 
@@ -145,9 +145,10 @@ class PlayTask(Task):
         last = checkpoints.checkpoint_path(Path(self._given.resume or "").expanduser(), "last")
         if self._given.resume and last.exists():
             return checkpoints.read(last).config
-        first = self._initial
-        has_played = first and first.problem and first.problem.actions
-        return first if first and has_played and first.env.id == self._given.env.id else None
+        first, env = self._initial, self._given.env
+        if not (first and first.problem and first.problem.actions):
+            return None
+        return first if env.id == first.env.id and env.pixels in (None, first.env.pixels) else None
 
     def _found(self) -> Board:
         env, data = self.environment.config.env, self.environment.config.data
