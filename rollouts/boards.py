@@ -99,6 +99,7 @@ def find_board(
 
     Args:
         game: a Gymnasium id, or a function that makes an environment with `Discrete` actions.
+            To be rendered, that must pass its keywords on to the environment.
         grid: rows and columns.
         crop: the board's top, left, height and width in pixels.
         repeat: the frames for which one action is held.
@@ -111,16 +112,18 @@ def find_board(
     """
     game = EnvMaker(game) if isinstance(game, str) else game
     search = partial(_search, game, grid, crop, repeat, channels_first)
-    rendered_with: dict[str, Any] = {}
-    if isinstance(game, EnvMaker) and game.id.startswith(("MiniGrid-", "BabyAI-")):
-        rendered_with = {
-            name: game.kwargs.get(name, each) for name, each in _WHOLE_MINIGRID.items()
-        }
-        pixels = pixels is not False
-    if pixels is not None:
-        return search(rendered_with if pixels else None)
     with closing(game()) as env:
         space, renders = env.observation_space, "rgb_array" in env.metadata.get("render_modes", ())
+        is_minigrid = any(each.__name__ == "MiniGridEnv" for each in type(env.unwrapped).mro())
+    rendered_with: dict[str, Any] = {}
+    if is_minigrid and pixels is not False:
+        given = getattr(game, "kwargs", {})
+        whole = {name: given.get(name, each) for name, each in _WHOLE_MINIGRID.items()}
+        with suppress(TypeError), closing(game(**whole)):  # A subclass may not take them.
+            rendered_with = whole
+        pixels = True
+    if pixels is not None:
+        return search(rendered_with if pixels else None)
     try:
         views_in(space)
     except ValueError as error:

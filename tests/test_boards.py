@@ -1,11 +1,13 @@
 """Finding a game's board from random steps, and seeing it."""
 
 from dataclasses import asdict
+from functools import partial
 
 import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium import spaces
+from minigrid.envs import DoorKeyEnv
 
 from wayfox.experiments.policies import LoadedAgent
 from wayfox.experiments.reports.board import why_no_agent
@@ -83,6 +85,7 @@ class Glider(gym.Env):
         ("MiniGrid-KeyCorridorS3R3-v0", (7, 7), (0, 0, 56, 56)),
         ("MiniGrid-ObstructedMaze-1Dlhb-v0", (6, 11), (0, 0, 48, 88)),
         ("MiniGrid-Empty-5x5-v0", (5, 5), (0, 0, 40, 40)),
+        (partial(DoorKeyEnv, size=6), (6, 6), (0, 0, 48, 48)),
         ("MinAtar/Freeway-v1", (10, 10), (0, 0, 10, 10)),
         ("MinAtar/Seaquest-v1", (10, 10), (0, 0, 10, 10)),
         ("FrozenLake-v1", (4, 4), (0, 0, 256, 256)),
