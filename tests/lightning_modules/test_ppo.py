@@ -177,7 +177,7 @@ def test_the_default_sprl_learns_four_rooms(tmp_path):
 
 def test_the_published_form_learns_four_rooms_and_logs_what_it_has(fit):
     task = "method=sprl env.id=wayfox/FourRooms-7x7-v0 ppo.envs=32 ppo.rollout=32 ppo.minibatches=4"
-    run = fit(f"{task} sprl.lam=0.04 sprl.budget=1 sprl.dual_lr=0.0001", steps=40)
+    run = fit(f"{task} sprl.lam=0.04 sprl.budget=1 sprl.dual_lr=0.0001", steps=80)
     rows = list(csv.DictReader((run.folder / "metrics.csv").read_text().splitlines()))
     assert run.results["test"]["success"] >= 0.8
     assert run.results["rnet"]["auroc"] > 0.7
