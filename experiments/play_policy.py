@@ -41,7 +41,7 @@ class LoadedPlayer:
     def __call__(
         self, observation: Any, blocked: ArrayLike | None = None, *, goal: Any = None
     ) -> int:
-        """The action. `blocked` is `[H, W]` booleans, the cells to keep out of. It takes no `goal`."""
+        """The action. `blocked` is `[H, W]` booleans, the cells to keep out of."""
         return int(self.decide(observation, blocked, goal=goal).action)
 
     def decide(

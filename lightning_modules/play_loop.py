@@ -14,8 +14,8 @@ from wayfox.rollouts.episodes import Act, Player
 from wayfox.rollouts.making import Checked, Env
 
 NO_REWARD = (
-    "No reward was ever found, so the policy only avoids harm. Raise play.steps, or give it"
-    " episodes with rewards as data.path. If every ending is a win, set env.success=terminated."
+    "No reward was ever found, so the policy only avoids harm. Raise play.steps. If every ending"
+    " is a win, set env.success=terminated."
 )
 _CUT_SHORT = (
     "Training stopped early, when it had played {:,} of its {:,} steps. trainer.max_steps counts"

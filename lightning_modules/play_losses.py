@@ -3,11 +3,12 @@
 import torch
 from torch import Tensor
 
-from wayfox.networks.play import Outcomes
+from wayfox.networks.play import GAIN, WIN, Outcomes
 from wayfox.solvers.expectation import LANDINGS, at_landings
 
 _TINY, _LEAST_SHARE, _LEAST_REWARD = 1e-7, 0.003, 1e-4
 _DRAWING, _CENTRING, _SHARPENING = 0.3, 0.25, 0.1
+_UNPAID_PRIOR = 0.003
 
 
 def finder_loss(
@@ -61,7 +62,8 @@ def move_loss(
     """Minus the log of the chance of what happened. An unseen landing is summed over.
 
     The reward's size has the loss of an exponential distribution. That is least at the true mean,
-    and its error is relative, so a coin of 1 is learned as well as a gem of 100.
+    and its error is relative, so a coin of 1 is learned as well as a gem of 100. A faint prior
+    says that no landing pays. A cell that is never entered could otherwise promise anything.
 
     Args:
         expected: for N moves.
@@ -80,4 +82,6 @@ def move_loss(
     sizes = expected.rewards[moves, event].abs() + _LEAST_REWARD
     ratios = (reward.abs()[:, None] + _LEAST_REWARD) / sizes
     posterior = (chances / chances.sum(dim=1, keepdim=True)).detach()
-    return ((posterior * (ratios - 1 - ratios.log())).sum(dim=1) - happened.log()).mean()
+    unpaid = (1 - expected.events[:, GAIN] - expected.events[:, WIN]).relu() + _TINY
+    by_landing = posterior * (ratios - 1 - ratios.log()) - _UNPAID_PRIOR * unpaid.log()
+    return (by_landing.sum(dim=1) - happened.log()).mean()

@@ -60,7 +60,7 @@ def returns_of(replay: Replay, jumps: Tensor, discount: float, no_reward: float 
 
     steps = replay.steps
     recent = steps[len(steps) // 2 :]
-    lives = replay.terminated[recent].sum() + len(recent) / _LONGEST_LIFE
+    lives = (replay.terminated | replay.truncated)[recent].sum() + len(recent) / _LONGEST_LIFE
     value = ((rewards * goes_on)[recent].sum() / lives).relu()
     # Until a win has been seen, an ending may be the very goal, as in a race against the clock.
     living_cost = (-usual).relu() * is_won.any() / (1 - discount)

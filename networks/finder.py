@@ -47,7 +47,8 @@ class AgentFinder(nn.Module):
         looks = torch.baddbmm(
             self.look.bias[:, None], self.look.weight.expand(colours.shape[0], -1, -1), colours
         )
-        scores = (self.score.weight @ functional.leaky_relu_(looks, 0.1))[:, 0]
+        weight = self.score.weight.expand(colours.shape[0], -1, -1)
+        scores = torch.bmm(weight, functional.leaky_relu_(looks, 0.1))[:, 0]
         return torch.unflatten(scores.float().softmax(dim=1), 1, pictures.shape[2:])
 
     def measured(self, pictures: Tensor) -> Tensor:

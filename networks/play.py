@@ -98,26 +98,26 @@ class MoveModel(nn.Module):
         The cells are flattened, so that each landing is a slice, and the border is cut off later.
         """
         height, row = cells.shape[2] - 2, cells.shape[3]
-        weights = torch.cat([self.leave.weight, self.enter.weight, self.seek.weight]).chunk(
-            2, dim=1
+        layers = torch.cat([self.leave.weight, self.enter.weight, self.seek.weight])
+        before, after = (_applied(torch.cat(layers.chunk(2, dim=1)), cells.flatten(2, 3).mT)).chunk(
+            2, dim=2
         )
-        flat = cells.flatten(2, 3).mT
-        read = weights[0] @ flat[:, :-1] + weights[1] @ flat[:, 1:]
-        left, entered, sought = functional.pad(read, (0, 2)).split(
-            [_HIDDEN, _HIDDEN, _REWARD_HIDDEN], dim=2
-        )
+        read = before[:, :-1] + after[:, 1:]
+        left, entered, sought = read.split([_HIDDEN, _HIDDEN, _REWARD_HIDDEN], dim=2)
         firsts = [(1 + r) * row + 1 + c for r, c in LANDINGS]
-        windows = [(..., slice(first, first + height * row)) for first in firsts]
+        windows = [(..., slice(first, first + height * row - 2)) for first in firsts]
         own = left[windows[0]] + self.by_step[..., None]
         logits = [
-            self.heads.weight @ (own + entered[window]).add_(bias[:, None]).relu_()
+            _applied(self.heads.weight, (own + entered[window]).add_(bias[:, None]).relu_())
             for window, bias in zip(windows, self.by_landing, strict=True)
         ]
-        paid = self.pays.weight @ (sought + self.seek_by_step[..., None]).relu_()
+        paid = _applied(self.pays.weight, (sought + self.seek_by_step[..., None]).relu_())
+        inside = torch.arange(height * row, device=cells.device).view(height, row)[:, :-2].flatten()
 
         def by_landing(parts: list[Tensor], bias: Tensor) -> Tensor:
-            inside = [each.unflatten(3, (height, row))[..., :-2] for each in parts]
-            return torch.stack(inside, dim=3).flatten(4).add_(bias[:, None, None])
+            whole = torch.stack(parts, dim=3)
+            kept = whole.flatten(0, 3).index_select(1, inside).unflatten(0, whole.shape[:4])
+            return kept.add_(bias[:, None, None])
 
         pays = by_landing([paid[window] for window in windows], self.pays.bias)
         outcomes = self._outcomes(by_landing(logits, self.heads.bias), pays)
@@ -136,6 +136,12 @@ class MoveModel(nn.Module):
         factors = (each.clamp(max=_MOST_LOG_FACTOR).exp() for each in (log_gain, log_cost))
         rewards = torch.cat([mean * each for mean, each in zip(means, factors, strict=True)], -3)
         return Outcomes(torch.cat([stays, away], dim=-2), events, rewards)
+
+
+def _applied(weight: Tensor, values: Tensor) -> Tensor:
+    """`weight @ values` for `[B, K, inputs, cells]` values. `matmul` would first transpose them."""
+    flat = values.flatten(0, 1)
+    return torch.bmm(weight.expand(flat.shape[0], -1, -1), flat).unflatten(0, values.shape[:2])
 
 
 @rebuildable

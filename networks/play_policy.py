@@ -156,10 +156,16 @@ class PlayPolicy(nn.Module):
         harm, odds = events[DEATH] + events[JUMP], _per_sample((-daring - impatience).exp())
         lowered = odds / (1 + (odds - 1) * harm).clamp(min=1e-6)
         death, jump = (self._lasting(events[each] * lowered) for each in (DEATH, JUMP))
-        ongoing = sum(events[each] * rewards[each] for each in (GAIN, COST, JUMP))
-        win = events[WIN] * (events[WIN] > _FAINT_WIN)
-        prizes = _in_sight(ongoing.relu() * _per_sample((-impatience).exp()))
-        paid, win, chances = _in_sight(win * rewards[WIN]), _in_sight(win), _extended(chances)
+        # What seldom ends the episode, such as a pellet that may be the last, is taken only once.
+        seldom = events[WIN] * (events[WIN] <= events[GAIN])
+        ongoing = seldom * rewards[WIN]
+        for event in (GAIN, COST, JUMP):
+            ongoing = ongoing.addcmul(events[event], rewards[event])
+        prizes = _in_sight(_capped(ongoing.relu(), events[GAIN] + seldom))
+        prizes = prizes * _per_sample((-impatience).exp())
+        win = (events[WIN] - seldom) * (events[WIN] > _FAINT_WIN)
+        paid = _in_sight(_capped(win * rewards[WIN], win))
+        win, chances = _in_sight(win), _extended(chances)
         if blocked is not None:
             is_blocked = at_landings(blocked)[:, None]
             paid, jump = paid * ~is_blocked, jump * ~is_blocked
@@ -173,13 +179,24 @@ class PlayPolicy(nn.Module):
         landed = chances * lands[:, :, None]
         stays = 1 - landed[:, :, :, 1:].sum(dim=3, keepdim=True)
         chances = torch.cat([stays, landed[:, :, :, 1:]], dim=3)
-        return Terms(chances, costs / lands, goes_on / lands, prizes)
+        return Terms(chances, costs / lands, goes_on / lands, prizes if self._has_gains else None)
+
+    @property
+    def _has_gains(self) -> bool:
+        """Without them the plan takes half the time. An export cannot ask."""
+        return torch.compiler.is_exporting() or bool(self.network.moves.mean_rewards[GAIN])
 
     def _lasting(self, harm: Tensor) -> Tensor:
         """Beyond the forecast a landing has its least harm. So walls count, and what moves not."""
         lasting = harm.amin(dim=1, keepdim=True)
         later = lasting.expand_as(harm[:, 1:]) if self.greedy else harm[:, 1:]
         return torch.cat([harm[:, :1], later, lasting], dim=1)
+
+
+def _capped(gains: Tensor, chances: Tensor) -> Tensor:
+    """No reward counts as larger than the best one now, or the plan would put it off for ever."""
+    best, likeliest = (each[:, :1].amax(dim=(2, 3, 4), keepdim=True) for each in (gains, chances))
+    return gains.minimum(chances * best / likeliest.clamp(min=1e-6))
 
 
 def _in_sight(gains: Tensor) -> Tensor:

@@ -73,11 +73,13 @@ def expected_costs(
     landed_on = at_landings(cells).flatten()
     # With prizes there are two rows: for a plan that has collected one, and for one that has not.
     gains = () if prizes is None else torch.stack([0 * prizes, prizes]).flatten(4).split(1, dim=2)
-    to_go = chances.new_zeros(2 if gains else 1, batch, height * width)
+    landings = (2 if gains else 1, batch, 1, len(LANDINGS), height * width)
+    to_go = chances.new_zeros(*landings[:2], height * width)
     for step in [steps - 1] * beyond + list(reversed(range(steps))):
         to_go = to_go if stop is None else to_go.minimum(stop.flatten(1))
-        later = functional.pad(to_go, (1, 0)).index_select(2, landed_on)
-        later = later.unflatten(2, (1, len(LANDINGS), height * width))
+        later = (
+            functional.pad(to_go, (1, 0)).flatten(0, 1).index_select(1, landed_on).view(landings)
+        )
         later = later.minimum(later[:1] - gains[step]) if gains else later
         by_action = now[step] + weighted(weights[step], later)
         to_go = by_action.amin(dim=2)

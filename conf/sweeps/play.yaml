@@ -1,4 +1,4 @@
-# nap_play with nothing given but the grid, and its controls
+# nap_play with nothing given but the id, and its controls. Every run also scores random play.
 x: env.id
 grid:
   experiment: nap_play
@@ -18,15 +18,11 @@ series:
         - examples.freeway:Freeway-v0
       play.pictures_only: true
     - env.id: MinAtar/Asterix-v1
-      data: &asterix {grid: [[10, 10]], val_levels: 1, test_levels: 32}
+      data: &asterix {val_levels: 1, test_levels: 32}
       play.steps: 20000
   hard:
     env: &hard {id: wayfox/ProcgenLeaper-v0, kwargs: {difficulty: hard}}
     play.steps: 30000
-  random:
-    - {env.id: *games, play: &random {steps: 0, random: true}}
-    - {env.id: MinAtar/Asterix-v1, data: *asterix, play: *random}
-  random on hard: {env: *hard, play: *random}
   # These two start from the run of that series which has the same game and seed.
   greedy step:
     - {init: nap_play, env.id: *games, play: &greedy {steps: 0, greedy: true, pictures_only: true}}
@@ -46,12 +42,8 @@ series:
     ppo: {entropy: 0.03, gae_lambda: 0.9, standardise: false}
     optimizer.lr: 0.002
     trainer.max_steps: [5, 489] # rollouts of 2,048 steps
-  # These come last, since importing ale_py replaces the example's id, Freeway-v0, with its own.
+  # This comes last, since importing ale_py replaces the example's id, Freeway-v0, with its own.
   atari:
-    env: &atari # The game's own step is four frames, and moves the chicken a quarter of a lane.
-      id: ale_py:ALE/Freeway-v5
-      repeat: 4
-      kwargs: {repeat_action_probability: 0.0}
-    data: &lanes {grid: [[13, 10]], val_levels: 1, test_levels: 8}
-    play.steps: 25000
-  random on atari: {env: *atari, data: *lanes, play: *random}
+    env.id: benchmarks.play:NoopFreeway-v0
+    data: {val_levels: 1, test_levels: 8}
+    play.steps: 25000 # of 16 frames each, which is DIAMOND's 400,000

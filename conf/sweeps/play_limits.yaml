@@ -8,4 +8,3 @@ grid:
     render: false
 series:
   nap_play: {}
-  random: {play: {steps: 0, random: true}}

@@ -24,6 +24,7 @@ from wayfox.networks import PlayNetwork, PlayPolicy
 PLAY = ["experiment=nap_play", "trainer.accelerator=cpu", "data.val_levels=2"]
 PLAY += ["network.kwargs.hidden=16", "network.kwargs.horizon=2", "play.rounds=2"]
 YARD = [*PLAY, "env.id=benchmarks.play_limits:Yard-v0", "env.kwargs.side=5", "env.kwargs.pits=3"]
+PAID = [*PLAY, "env.id=benchmarks.play_limits:Paid-v0", "env.render=false"]
 BRIEF = ["play.steps=200", "play.effort=0.01", "data.test_levels=2", "env.render=false"]
 HUNT = [*PLAY, *BRIEF, "env.width=5"]
 
@@ -49,6 +50,31 @@ def test_it_learns_a_game_from_its_pictures_alone(learned):
     for part in ("against environment steps", "each action does", "Expected and real", "image/gif"):
         assert part in report
     assert "could not be drawn" not in report
+
+
+@pytest.mark.parametrize(
+    ("pay", "figure", "least"),
+    [
+        ("steps", "reward", 0.85),
+        ("dear", "success", 0.9),
+        ("noise", "reward", 0.9),
+        ("shaped", "reward", 1.15),
+        ("exit", "reward", 0.9),
+        ("lives", "success", 0.9),
+    ],
+)
+def test_it_wins_however_the_game_is_paid_for(learned, pay, figure, least):
+    """The manual's example has a small and a large reward that both end the game."""
+    keys = [f"env.kwargs.pay={pay}", f"init={learned.folder}", "play.steps=1200", "play.rounds=1"]
+    found = trained(*PAID, *keys, "play.effort=0.2", "data.test_levels=32").results["test"]
+    assert found[figure] > least
+    assert found["success"] > 0.9
+
+
+def test_the_rewards_scale_changes_no_weight():
+    keys = [*PAID, *BRIEF, "env.kwargs.pay=noise", "play.effort=0.1"]
+    runs = (trained(*keys, f"env.kwargs.scale={scale}").folder for scale in (1, 0.003))
+    torch.testing.assert_close(*(stored(each)["state_dict"] for each in runs), rtol=0, atol=0)
 
 
 def test_the_loaded_policy_finds_the_agent_and_repeats_the_tests_episodes(learned):
