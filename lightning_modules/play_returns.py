@@ -12,7 +12,7 @@ from wayfox.networks.play import COST, DEATH, EVENTS, GAIN, JUMP, NOTHING, WIN
 _SUCCESS = 0.5
 """What a success in `info` adds to its step's reward, in large gains."""
 
-_LONGEST_LIFE, _RETURN_STEPS = 300, 32
+_LONGEST_LIFE, _RETURN_STEPS = 400, 32
 
 
 class Returns(NamedTuple):
@@ -60,7 +60,8 @@ def returns_of(replay: Replay, jumps: Tensor, discount: float, no_reward: float 
 
     steps = replay.steps
     recent = steps[len(steps) // 2 :]
-    lives = (replay.terminated | replay.truncated)[recent].sum() + len(recent) / _LONGEST_LIFE
+    # Deaths are left out: most come from exploring, and would make a life look cheap.
+    lives = (is_won | replay.truncated)[recent].sum() + len(recent) / _LONGEST_LIFE
     value = ((rewards * goes_on)[recent].sum() / lives).relu()
     # Until a win has been seen, an ending may be the very goal, as in a race against the clock.
     living_cost = (-usual).relu() * is_won.any() / (1 - discount)

@@ -16,7 +16,7 @@ GIVEN = ("position", "goal")
 _FAINT_WIN = 0.02
 """A lower chance of a win counts as none. It could otherwise be waited for, step after step."""
 
-_FORGETTING, _IMPATIENCE, _BOREDOM = 0.95, 0.2, 0.25
+_FORGETTING, _HURRY, _BOREDOM = 0.95, 0.4, 0.25
 
 
 class Terms(NamedTuple):
@@ -61,7 +61,7 @@ class PlayPolicy(nn.Module):
     """Plans through a `PlayNetwork`. The unit of value is a large gain.
 
     The forecast does not know what the agent takes away, so a plan counts one gain at most.
-    The longer it stays on the same cells, the more risk it accepts, so it does not wait for ever.
+    The longer it stays on the same cells, the more it discounts, so it does not wait for ever.
 
     Args:
         network: gives the chances.
@@ -109,7 +109,7 @@ class PlayPolicy(nn.Module):
         goal: Tensor | None = None,
         blocked: Tensor | None = None,
         bonus: Tensor | None = None,
-        daring: Tensor | float = 0.0,
+        daring: Tensor | None = None,
     ) -> Decision:
         """Decide on one step.
 
@@ -147,25 +147,24 @@ class PlayPolicy(nn.Module):
         outcomes: Outcomes,
         visits: Tensor,
         blocked: Tensor | None = None,
-        daring: Tensor | float = 0.0,
+        daring: Tensor | None = None,
     ) -> Terms:
         """What is planned over. The other arguments are as in `forward`."""
-        chances, (events, rewards) = outcomes.landings, (each.unbind(2) for each in outcomes[1:])
-        # Where staying alive pays, there is no hurry.
-        impatience = _IMPATIENCE * (visits - 1).relu().sum(dim=(1, 2)) / (1 + self.value)
-        harm, odds = events[DEATH] + events[JUMP], _per_sample((-daring - impatience).exp())
-        lowered = odds / (1 + (odds - 1) * harm).clamp(min=1e-6)
-        death, jump = (self._lasting(events[each] * lowered) for each in (DEATH, JUMP))
+        chances = _extended(outcomes.landings)
+        events, rewards = (each.unbind(2) for each in outcomes[1:])
+        death, jump = events[DEATH], events[JUMP]
+        if daring is not None:
+            odds = _per_sample((-daring).exp())
+            lowered = odds / (1 + (odds - 1) * (death + jump)).clamp(min=1e-6)
+            death, jump = death * lowered, jump * lowered
+        death, jump = self._lasting(death), self._lasting(jump)
         # What seldom ends the episode, such as a pellet that may be the last, is taken only once.
         seldom = events[WIN] * (events[WIN] <= events[GAIN])
         ongoing = seldom * rewards[WIN]
         for event in (GAIN, COST, JUMP):
             ongoing = ongoing.addcmul(events[event], rewards[event])
-        prizes = _in_sight(_capped(ongoing.relu(), events[GAIN] + seldom))
-        prizes = prizes * _per_sample((-impatience).exp())
         win = (events[WIN] - seldom) * (events[WIN] > _FAINT_WIN)
-        paid = _in_sight(_capped(win * rewards[WIN], win))
-        win, chances = _in_sight(win), _extended(chances)
+        prizes, paid, win = map(_in_sight, (ongoing.relu(), win * rewards[WIN], win))
         if blocked is not None:
             is_blocked = at_landings(blocked)[:, None]
             paid, jump = paid * ~is_blocked, jump * ~is_blocked
@@ -173,7 +172,8 @@ class PlayPolicy(nn.Module):
 
         forfeit = self.caution + self.value + self.living_cost - _extended(rewards[DEATH])
         costs = self._lasting((-ongoing).relu()) + death * forfeit + jump * self.setback - paid
-        goes_on = self.discount * (1 - win - death - jump).clamp(min=0)
+        hurry = 1 + _HURRY * (visits - 1).relu().sum(dim=(1, 2))
+        goes_on = _per_sample(self.discount**hurry) * (1 - win - death - jump).clamp(min=0)
         # A jump leads nowhere that the plan knows, so the plan goes on from the cell that was left.
         lands = (1 - jump).clamp(min=1e-3)
         landed = chances * lands[:, :, None]
@@ -191,12 +191,6 @@ class PlayPolicy(nn.Module):
         lasting = harm.amin(dim=1, keepdim=True)
         later = lasting.expand_as(harm[:, 1:]) if self.greedy else harm[:, 1:]
         return torch.cat([harm[:, :1], later, lasting], dim=1)
-
-
-def _capped(gains: Tensor, chances: Tensor) -> Tensor:
-    """No reward counts as larger than the best one now, or the plan would put it off for ever."""
-    best, likeliest = (each[:, :1].amax(dim=(2, 3, 4), keepdim=True) for each in (gains, chances))
-    return gains.minimum(chances * best / likeliest.clamp(min=1e-6))
 
 
 def _in_sight(gains: Tensor) -> Tensor:

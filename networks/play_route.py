@@ -47,7 +47,7 @@ def route_of(policy: PlayPolicy, decision: Decision, blocked: Tensor | None = No
         route.actions.append(action)
         route.cells.append(cell)
         move, step = (0, step, landing, row, column), min(step + 1, last)
-        if terms.discounts[move] < policy.discount / 2:
+        if terms.discounts[move] < terms.discounts.max() / 2:
             break
         if not has_gained and terms.prizes is not None:
             prize, rest = terms.prizes[move], costs(step, True, cell).min()
