@@ -32,6 +32,7 @@ class LoadedPlayer:
     def __init__(self, module: PlayPolicy, problem: Problem) -> None:
         self.module, self._grid, self._view = module, problem.grid, view_of(problem.view)
         self._picture = cast(tuple[int, int], problem.picture)
+        self._is_tiled = bool(problem.view and problem.view.get("tile"))
         self.reset()
 
     def reset(self) -> None:
@@ -49,7 +50,7 @@ class LoadedPlayer:
     ) -> Decision:
         """The same step, with its reasons. The tensors have no batch axis."""
         refuse_goal(goal)
-        decision = self._decided(self._actor, observation, self._mask(blocked))
+        decision = self._decided(self._actor, observation, blocked)[0]
         return Decision(*(each[0] for each in decision))
 
     def plan(
@@ -57,26 +58,28 @@ class LoadedPlayer:
     ) -> Route:
         """The `actions` and `cells` that it intends from here. It takes no step."""
         refuse_goal(goal)
-        mask = self._mask(blocked)
-        return route_of(self.module, self._decided(self._actor.copy(), observation, mask), mask)
+        return route_of(self.module, *self._decided(self._actor.copy(), observation, blocked))
 
-    def _mask(self, blocked: ArrayLike | None) -> Tensor | None:
-        if blocked is None:
-            return None
-        return as_mask(blocked, "blocked", [list(self._grid)])[None].to(self.module.value.device)
-
-    def _decided(self, actor: Actor, observation: Any, blocked: Tensor | None) -> Decision:
-        network = self.module.network
+    def _decided(
+        self, actor: Actor, observation: Any, blocked: ArrayLike | None
+    ) -> tuple[Decision, Tensor | None]:
+        """The decision, and `blocked` as a batch of one."""
+        network, device = self.module.network, self.module.value.device
         observation = self._view(observation)
         observation = observation if isinstance(observation, Mapping) else np.asarray(observation)
         channels, *size = planes_of(observation, self._grid)[1].shape
-        if channels != network.channels or not is_alike(size, self._picture):
+        if self._is_tiled:  # The view lets a larger or smaller board of the same tiles through.
+            actor.grid = (np.multiply(size, self._grid) // self._picture).tolist()
+        elif channels != network.channels or not is_alike(size, self._picture):
             raise ValueError(
                 f"this run was trained on pictures of {[*self._picture, network.channels]},"
                 f" got {[*size, channels]}"
             )
-        with full_precision(self.module.value.device):
-            return actor.decide({0: observation}, blocked)
+        mask = None
+        if blocked is not None:
+            mask = as_mask(blocked, "blocked", [list(actor.grid)])[None].to(device)
+        with full_precision(device):
+            return actor.decide({0: observation}, mask), mask
 
     def export(self, path: str | Path) -> None:
         """Write the network and the planner as one ONNX file. This needs the extra `onnx`.

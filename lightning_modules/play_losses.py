@@ -10,6 +10,9 @@ _TINY, _LEAST_SHARE, _LEAST_REWARD = 1e-7, 0.003, 1e-4
 _DRAWING, _CENTRING, _SHARPENING = 0.3, 0.25, 0.1
 _UNPAID_PRIOR = 0.003
 
+_LEAST_CHANCE = 1e-30
+"""An event that is first seen late has a tiny chance by then, and must still have a gradient."""
+
 
 def finder_loss(
     maps: Tensor, table: Tensor, actions: Tensor, changes: Tensor, progress: float
@@ -77,7 +80,7 @@ def move_loss(
     moves, each = torch.arange(len(action), device=action.device), landing[:, None]
     is_possible = (each < 0) | (each == torch.arange(len(LANDINGS), device=action.device))
     drawn = expected.landings[moves, action, None] * expected.events * boosts[:, None]
-    chances = drawn[moves, event] * is_possible + _TINY
+    chances = drawn[moves, event] * is_possible + _LEAST_CHANCE
     happened = chances.sum(dim=1) / drawn.sum(dim=(1, 2))
     sizes = expected.rewards[moves, event].abs() + _LEAST_REWARD
     ratios = (reward.abs()[:, None] + _LEAST_REWARD) / sizes

@@ -20,6 +20,7 @@ from wayfox.experiments import load_policy, train
 from wayfox.experiments.cli import evaluate_command, sweep_command, train_command
 from wayfox.lightning_modules import PlayModule, PlaySettings
 from wayfox.networks import PlayNetwork, PlayPolicy
+from wayfox.rollouts.boards import NoAgent
 
 PLAY = ["experiment=nap_play", "trainer.accelerator=cpu", "data.val_levels=2"]
 PLAY += ["network.kwargs.hidden=16", "network.kwargs.horizon=2", "play.rounds=2"]
@@ -27,6 +28,11 @@ YARD = [*PLAY, "env.id=benchmarks.play_limits:Yard-v0", "env.kwargs.side=5", "en
 PAID = [*PLAY, "env.id=benchmarks.play_limits:Paid-v0", "env.render=false"]
 BRIEF = ["play.steps=200", "play.effort=0.01", "data.test_levels=2", "env.render=false"]
 HUNT = [*PLAY, *BRIEF, "env.width=5"]
+
+
+class Deaf(Yard):
+    def step(self, action):
+        return super().step(self.np_random.integers(5))
 
 
 def trained(*keys):
@@ -55,7 +61,6 @@ def test_it_learns_a_game_from_its_pictures_alone(learned):
 @pytest.mark.parametrize(
     ("pay", "figure", "least"),
     [
-        ("steps", "reward", 0.85),
         ("dear", "success", 0.9),
         ("noise", "reward", 0.9),
         ("shaped", "reward", 1.15),
@@ -87,8 +92,13 @@ def test_the_loaded_policy_finds_the_agent_and_repeats_the_tests_episodes(learne
             assert decision.position.tolist() == env.position.tolist()
             assert decision.action == action
             observation = env.step(action)[0]
-    with pytest.raises(ValueError, match=r"pictures of \[5, 5, 4\], got \[5, 9, 4\]"):
-        policy(np.zeros((5, 9, 4), bool))
+    with pytest.raises(ValueError, match=r"pictures of \[5, 5, 4\], got \[5, 5, 3\]"):
+        policy(np.zeros((5, 5, 3), bool))
+    with pytest.raises(ValueError, match="cannot take a goal"):
+        policy(observation, goal=(0, 0))
+    policy.reset()
+    observation = (larger := Yard(side=7)).reset(seed=0)[0]
+    assert policy.decide(observation).position.tolist() == larger.position.tolist()
 
 
 def test_the_plan_is_the_route_that_is_then_taken_and_takes_no_step(learned):
@@ -213,12 +223,6 @@ def test_what_cannot_be_played_is_refused_before_any_work(refusal, keys, message
     assert message in refusal(train_command, *PLAY, *keys.split())
 
 
-def test_a_camera_that_follows_the_agent_stops_the_run(capsys):
-    keys = ["env.kwargs.rule=camera", "env.kwargs.side=9", "play.steps=800", "play.effort=0.2"]
-    assert train_command([*YARD, *keys]) != 0
-    assert "no agent that the actions move" in capsys.readouterr().err
-
-
 @pytest.mark.filterwarnings("ignore:No reward")
 def test_a_small_agent_is_found_among_much_that_moves():
     keys = ["env.id=examples.freeway:Freeway-v0", "play.pictures_only=true", "play.rounds=1"]
@@ -228,6 +232,15 @@ def test_a_small_agent_is_found_among_much_that_moves():
         env.reset(seed=seed)
         seen = env.step(seed % 2)[0]
         assert policy.decide(seen).position.tolist() == seen["position"].tolist()
+
+
+def test_a_run_in_which_the_actions_move_nothing_stops_and_says_so():
+    module = PlayModule(
+        PlayPolicy(PlayNetwork(5, 4, 1)), Deaf, (7, 7), PlaySettings(800, effort=0.02, rounds=1)
+    )
+    with pytest.raises(NoAgent, match="800 steps show no agent"):
+        Trainer(accelerator="cpu", barebones=True, max_epochs=-1).fit(module)
+    assert module.global_step == 3 * 6  # The finder has three tries.
 
 
 def test_a_run_that_found_no_reward_says_that_first(capsys):

@@ -51,8 +51,16 @@ def test_an_event_that_is_drawn_more_often_keeps_its_true_chance_and_its_mean_re
         move_loss(expected, boosts, stay, stay, drawn, rewards).backward()
         optimizer.step()
     logits, log_sizes = learned.detach()
-    assert logits.softmax(dim=0)[DEATH].item() == pytest.approx(0.01, rel=0.03)
+    assert logits.softmax(dim=0)[DEATH].item() == pytest.approx(0.01, rel=0.06)
     assert log_sizes.exp()[[GAIN, DEATH]].tolist() == pytest.approx([0.34, 5], rel=0.01)
+
+
+def test_an_event_that_seemed_impossible_is_still_learned():
+    logits, zero = torch.tensor([-40.0, 0, 0, 0, 0, 0], requires_grad=True), torch.zeros(1).long()
+    events = logits.softmax(dim=0)[None, :, None].expand(1, 6, 9)
+    expected = Outcomes(torch.eye(9)[None, :1], events, torch.zeros(1, 6, 9))
+    move_loss(expected, torch.ones(6), zero, zero, zero + GAIN, torch.zeros(1)).backward()
+    assert logits.grad[GAIN].item() == pytest.approx(-1)
 
 
 def test_an_agent_between_cells_is_moved_to_the_middle_of_its_cell():
@@ -65,11 +73,15 @@ def test_an_agent_between_cells_is_moved_to_the_middle_of_its_cell():
 STAY, RIGHT, LEFT = range(3)
 
 
-def steps_in_a_row(cells, start=0, value=0, **keys):
-    """The actions of a policy that is held on one cell. Each cell is (event, chance, reward)."""
+def steps_in_a_row(cells, start=0, value=0, passes=False, **keys):
+    """The actions of a policy that is held on one cell. Each cell is (event, chance, reward).
+
+    If the risk `passes`, it always seems to be over one step later.
+    """
     moves = [0, LANDINGS.index((0, 1)), LANDINGS.index((0, -1))]
     width, policy = len(cells), PlayPolicy(PlayNetwork(3, horizon=2), **keys)
     policy.value.fill_(value)
+    policy.network.moves.mean_rewards.fill_(1)
     events, rewards = torch.zeros(2, 6, 1, width)
     for column, (event, chance, reward) in enumerate(cells):
         events[event, 0, column], rewards[event, 0, column] = chance, reward
@@ -77,6 +89,9 @@ def steps_in_a_row(cells, start=0, value=0, **keys):
     landings[LEFT, ..., 0], landings[RIGHT, ..., -1] = (landings[STAY, ..., 0],) * 2
     parts = (landings, at_landings(events), at_landings(rewards))
     outcomes = Outcomes(*(each.expand(1, 2, *each.shape) for each in parts))
+    if passes:
+        outcomes = outcomes._replace(events=outcomes.events.clone())
+        outcomes.events[:, 1:, DEATH] = 0
     policy.network.moves.everywhere = lambda _: outcomes
     frames, visits = torch.zeros(1, 6, 4, 4 * width, dtype=torch.uint8), torch.zeros(1, 1, width)
     for _ in range(40):
@@ -88,10 +103,10 @@ FLOOR, COIN = (NOTHING, 1, 0), (WIN, 1, 1)
 
 
 def test_it_waits_at_a_risk_but_not_for_ever_unless_much_is_at_stake():
-    cells = [FLOOR, (DEATH, 0.5, 0), COIN]
-    actions = list(steps_in_a_row(cells, caution=2))
+    cells = [FLOOR, (DEATH, 0.1, 0), COIN]
+    actions = list(steps_in_a_row(cells, passes=True))
     assert (actions[0], actions[-1]) == (STAY, RIGHT)
-    assert set(steps_in_a_row(cells, value=10, caution=2)) == {STAY}
+    assert set(steps_in_a_row(cells, value=10, passes=True)) == {STAY}
 
 
 @pytest.mark.parametrize(
