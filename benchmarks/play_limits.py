@@ -1,7 +1,7 @@
 """One small game whose rules can each be changed, to find what learning from play copes with.
 
-Importing this registers `Yard-v0` and `Paid-v0`. The sweeps `play_limits` and `play_rewards` train on
-each rule, and on each way of paying.
+Importing this registers `Yard-v0` and `Paid-v0`. The sweeps `play_limits` and `play_rewards` train
+on each rule, and on each way of paying.
 """
 
 from typing import Any

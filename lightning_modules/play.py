@@ -154,7 +154,8 @@ class PlayModule(PlayLoop):
 
     def training_step(self, batch: Any) -> Tensor:
         """The loss of one part. Each stage has one cycle of the learning rate."""
-        stage, loss = self._stages[0], batch.loss(self.model.network)
+        stage = self._stages[0]
+        loss: Tensor = batch.loss(self.model.network)
         done = (self.data.update.number - stage["first"]) / stage["count"]
         set_rates(
             self.trainer.optimizers[0], min(20 * (done + 1 / stage["count"]), 1, 2 - 2 * done)

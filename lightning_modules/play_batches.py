@@ -121,8 +121,8 @@ def move_batches(
     row = clips.rows[clip, ahead + 1]
     landings = losses.landing_of(clips.cells.diff(dim=1)[clip, ahead])
     events, weights = returns.events[row], _STEP_WEIGHT**ahead / chances[kept[clip]]
-    what = (replay.actions[row], landings.masked_fill(replay.terminated[row], -1), events)
-    what += (returns.rewards[row],)
+    landings = landings.masked_fill(replay.terminated[row], -1)
+    what = (replay.actions[row], landings, events, returns.rewards[row])
     totals = torch.zeros(len(EVENTS)).index_add(0, events, weights)
     boosts = (_EVENT_SHARE * totals.sum() / totals).clamp(1, _MOST_BOOST)
     drawn = drawn_by(weights * boosts[events], count, _MOVES)

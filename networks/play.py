@@ -116,8 +116,8 @@ class MoveModel(nn.Module):
 
         def by_landing(parts: list[Tensor], bias: Tensor) -> Tensor:
             whole = torch.stack(parts, dim=3)
-            kept = whole.flatten(0, 3).index_select(1, inside).unflatten(0, whole.shape[:4])
-            return kept.add_(bias[:, None, None])
+            kept = whole.flatten(0, 3).index_select(1, inside)
+            return torch.unflatten(kept, 0, whole.shape[:4]).add_(bias[:, None, None])
 
         pays = by_landing([paid[window] for window in windows], self.pays.bias)
         outcomes = self._outcomes(by_landing(logits, self.heads.bias), pays)
@@ -141,7 +141,9 @@ class MoveModel(nn.Module):
 def _applied(weight: Tensor, values: Tensor) -> Tensor:
     """`weight @ values` for `[B, K, inputs, cells]` values. `matmul` would first transpose them."""
     flat = values.flatten(0, 1)
-    return torch.bmm(weight.expand(flat.shape[0], -1, -1), flat).unflatten(0, values.shape[:2])
+    return torch.unflatten(
+        torch.bmm(weight.expand(flat.shape[0], -1, -1), flat), 0, values.shape[:2]
+    )
 
 
 @rebuildable

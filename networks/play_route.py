@@ -30,8 +30,9 @@ def route_of(policy: PlayPolicy, decision: Decision, blocked: Tensor | None = No
 
     def costs(step: int, has_gained: bool, cell: tuple[int, int]) -> Tensor:
         if (key := (step, has_gained)) not in solved:
-            later = Terms(*(each if each is None else each[:, step:] for each in terms))
-            solved[key] = (later._replace(prizes=None) if has_gained else later).solved()[0]
+            prizes = None if has_gained or terms.prizes is None else terms.prizes[:, step:]
+            chances, paid, discounts = (each[:, step:] for each in terms[:3])
+            solved[key] = Terms(chances, paid, discounts, prizes).solved()[0]
         return solved[key][:, cell[0], cell[1]]
 
     row, column = decision.cell[0].tolist()

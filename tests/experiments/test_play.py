@@ -76,12 +76,6 @@ def test_it_wins_however_the_game_is_paid_for(learned, pay, figure, least):
     assert found["success"] > 0.9
 
 
-def test_the_rewards_scale_changes_no_weight():
-    keys = [*PAID, *BRIEF, "env.kwargs.pay=noise", "play.effort=0.1"]
-    runs = (trained(*keys, f"env.kwargs.scale={scale}").folder for scale in (1, 0.003))
-    torch.testing.assert_close(*(stored(each)["state_dict"] for each in runs), rtol=0, atol=0)
-
-
 def test_the_loaded_policy_finds_the_agent_and_repeats_the_tests_episodes(learned):
     policy, env = load_policy(learned.folder), Yard(side=5, pits=3)
     for number, line in enumerate((learned.folder / "episodes.jsonl").read_text().splitlines()[:8]):

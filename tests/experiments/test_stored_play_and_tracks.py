@@ -1,4 +1,4 @@
-"""Runs of `nap_play` and `nap_tracks` as version 0.2.0 stored them. Never regenerate them."""
+"""Runs of `nap_play` and `nap_tracks` as they were once stored. Never regenerate them."""
 
 import json
 import shutil
@@ -56,3 +56,13 @@ def test_a_run_on_tracks_resumes_with_its_habits():
     after = RouteModule.load_from_checkpoint("tracks/checkpoints/last.ckpt").model.habits
     assert after.steps.equal(before.steps)
     assert after.logs["power"] != before.logs["power"]
+
+
+def test_play_in_format_2_gives_the_same_answers_and_resumes_within_its_round():
+    shutil.copytree(DATA.with_name("play-format-2"), "two")
+    stored = np.load("answers.npz")
+    seen = {name: stored[name] for name in ("frames", "position", "goal")}
+    costs = load_policy("two", checkpoint="last").decide(seen).costs
+    np.testing.assert_allclose(costs, np.load("two/costs.npy"), atol=1e-4)
+    results = train(load_config(["resume=two", "trainer.max_steps=-1"])).results
+    assert [each["env_steps"] for each in results["rounds"]] == [100, 200, 300]
