@@ -1,0 +1,1 @@
+"""Learned rules: a model of a tile game, its learner and its search."""

@@ -1,0 +1,143 @@
+"""List the effects that steps have had, and learn the rules of each in the order of a step."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wayfox.networks.rules.induction import Examples, Induction
+from wayfox.networks.rules.language import AFTER, BEFORE, MOVED, Effect, Rule
+from wayfox.networks.rules.looks import Bytes, Ints
+from wayfox.networks.rules.machine import Floats, Machine
+from wayfox.networks.rules.model import Model
+from wayfox.networks.rules.novelty import mixed
+from wayfox.networks.rules.states import (
+    POSE,
+    REACH,
+    SIDE,
+    STAY,
+    UNKNOWN,
+    Layout,
+    boards_of,
+    cells_of,
+)
+from wayfox.networks.rules.transitions import Transitions
+from wayfox.solvers.backends.compiling import compiled
+
+Flags = NDArray[np.bool_]
+
+_MOST_CELLS, _FAR_CELLS, _MOST_LEVELS = 150_000, 4, 3
+
+
+def fitted(model: Model, data: Transitions, new: int = 0) -> Model:
+    """An effect's rules are learned if it has none, and mended if the last `new` steps need it."""
+    at, features = data.at, model.features(data.grid)
+    is_exact, agents = not model.is_moving and data.is_exact(), cells_of(at, data.steps)
+    rules: list[Rule] = []
+
+    def cover(steps: Bytes, effect: Effect, known: int, examples: Examples, labels: Flags) -> None:
+        allowed = np.flatnonzero(features.known <= known)
+        induction = Induction(
+            steps, data.age < new, features, allowed, is_exact, 1 + bool(model.symmetries)
+        )
+        earlier = [each.conditions for each in model.rules if _is_same(each.effect, effect)]
+        yes, no = (examples.compress(each, axis=0) for each in (labels, ~labels))
+        for conditions, held, failed in induction.cover(yes, no, earlier):
+            shown = _windows(at, steps[held[0, 0]], held[0, 1])
+            rules.append(Rule(effect, conditions, len(held), len(held) + len(failed), *shown))
+
+    own = np.stack([np.arange(len(agents)), agents, agents], axis=1).astype(np.int32)
+    moves = data.steps[:, at.action + 1]
+    for move in np.setdiff1d(moves, [STAY, UNKNOWN]).tolist():
+        cover(data.steps, Effect("move", move), BEFORE, own, moves == move)
+    old, poses = data.steps[:, at.agent + POSE], data.after[:, at.agent + POSE]
+    for pose in np.unique(poses[poses != old]).tolist():
+        may = data.is_seen & (old != pose)
+        cover(data.steps, Effect("pose", pose), MOVED, own[may], poses[may] == pose)
+    cells = _cells(model, data, agents)
+    for plane in range(at.planes):
+        places = plane * at.rows * at.columns + cells[:, 1]
+        old, now = data.steps[cells[:, 0], places], data.after[cells[:, 0], places]
+        for value in np.unique(now[now != old]).tolist():
+            effect, may = Effect("cell", value, plane), old != value
+            cover(data.steps, effect, MOVED + plane, cells.compress(may, axis=0), now[may] == value)
+
+    # Ends and rewards are learned on predicted boards, so their chances allow for mistakes.
+    predicted = data.predicted(replace(model, rules=tuple(rules)))[0]
+    own[:, 1] = cells_of(at, data.after)
+    for effect, labels in ((Effect("end"), data.ends), *_levels(data.rewards - model.usual_reward)):
+        cover(predicted, effect, AFTER, own, labels)
+    return replace(model, rules=tuple(rules), is_exact=is_exact)
+
+
+def _is_same(one: Effect, other: Effect) -> bool:
+    """A reward's size is measured anew each time, so it is known by its level."""
+    return one == other or (one.kind == other.kind == "reward" and one.plane == other.plane)
+
+
+def _cells(model: Model, data: Transitions, agents: Ints) -> Examples:
+    """The cells to learn from.
+
+    In a moving world, common surroundings are thinned out. In a still one, they are the cells that
+    changed or were mispredicted, those near the agent, and a few others.
+    """
+    machine, rng, rows = model.machine(data.grid), np.random.default_rng(0), np.arange(len(agents))
+    if model.is_moving:
+        contexts = _contexts(machine, data.steps)
+        counts = np.bincount(contexts.ravel())
+        sizes = np.sort(counts[counts > 0])
+        most = np.interp(_MOST_CELLS, sizes.cumsum() + sizes * np.arange(len(sizes))[::-1], sizes)
+        is_taken = rng.random(contexts.shape, np.float32) * counts[contexts] < most
+    else:
+        is_taken = data.differing(data.steps)
+        is_taken |= data.differing(data.predicted(model)[0][:, data.at.size :])
+        down, right = np.divmod(np.arange(SIDE**2), SIDE)
+        near = machine.neighbours[abs(down - REACH) + abs(right - REACH) <= REACH]
+        is_taken[rows, near[:, agents]] = True
+        is_taken[rows, rng.integers(is_taken.shape[1], size=(_FAR_CELLS, len(rows)))] = True
+    numbers, cells = np.nonzero(is_taken & data.is_seen[:, None])
+    return np.stack([numbers, cells, agents[numbers]], axis=1).astype(np.int32)
+
+
+@compiled
+def _contexts(machine: Machine, steps: Bytes) -> NDArray[np.int32]:
+    """`[N, H * W]`, a hash of the nine cells around each, and of where the agent lands in them."""
+    at, cells = machine.at, machine.at.rows * machine.at.columns
+    contexts, own = np.empty((len(steps), cells), np.int32), np.empty(cells, np.int64)
+    for number, step in enumerate(steps):
+        for cell in range(cells):
+            own[cell] = step[at.landing + cell]
+            for plane in range(at.planes):
+                own[cell] = own[cell] * 257 + step[plane * cells + cell]
+        for cell in range(cells):
+            key = 0
+            for offset in (-SIDE - 1, -SIDE, 1 - SIDE, -1, 0, 1, SIDE - 1, SIDE, SIDE + 1):
+                key = mixed(key, own[machine.neighbours[STAY + offset, cell]])
+            contexts[number, cell] = key & 0xFFFFF
+    return contexts
+
+
+def _windows(at: Layout, step: Bytes, cell: int) -> list[bytes]:
+    """The boards around a cell, before and after the step."""
+    boards = np.stack([boards_of(at, step), boards_of(at, step[at.size :])])
+    rows, columns = (each + np.arange(-REACH, REACH + 1) for each in divmod(cell, at.columns))
+    return [each.tobytes() for each in boards[..., rows[:, None] % at.rows, columns % at.columns]]
+
+
+def _levels(gains: Floats) -> Iterator[tuple[Effect, Flags]]:
+    """Gains as sums of the steps of a staircase, upwards and downwards, and which reach each step.
+
+    Gains of about one size share a step, whose height brings them to their mean.
+    """
+    for number, sign in enumerate((1, -1)):
+        signed = sign * gains
+        sizes = np.unique(signed[signed > 1e-6 * abs(gains).max()])
+        ratios = sizes[1:] / sizes[:-1]
+        gaps = np.argsort(-ratios)[: _MOST_LEVELS - 1]
+        bounds, below = [*sizes[:1], *sizes[np.sort(gaps[ratios[gaps] >= 1.5]) + 1], np.inf], 0.0
+        for level, (low, high) in enumerate(pairwise(bounds)):
+            mean = float(signed[(signed >= low) & (signed < high)].mean())
+            yield Effect("reward", sign * (mean - below), 2 * level + number), signed >= low
+            below = mean

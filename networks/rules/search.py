@@ -1,0 +1,277 @@
+"""Search the states that the rules predict, and find the best policy among them.
+
+A beam grows a graph, one layer for each step, in which equal states are one node and an action with
+several outcomes has several edges. Value iteration then gives each node's best action.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wayfox.networks.rules.looks import Bytes, Ints
+from wayfox.networks.rules.machine import Floats, Machine, begin, key_of, likely_moves, predict
+from wayfox.networks.rules.novelty import SITUATIONS, Novelty, bonus_of, mixed
+from wayfox.networks.rules.states import POSE, UNKNOWN, cell_in
+from wayfox.solvers.backends.compiling import compiled, inlined
+
+DISCOUNT = 0.99
+
+_NEARER = 0.95
+"""The discount of a bonus for novelty. The search can stop once nothing can beat what it has."""
+
+_NODES, _EDGES = 3, 2
+"""The room for states that were reached, for each one expanded; and for an action's outcomes."""
+
+_SWEPT_EDGES, _MOST_SWEEPS, _MOST_STATES, _GROUPS = 10**7, 1000, 4096, 2**14
+
+
+class Aim(NamedTuple):
+    """What a search seeks.
+
+    Attributes:
+        actions: A, how many there are.
+        end_cost: what an episode's end costs, in the units of the rewards.
+        win: an end that pays this much, after that cost, is as good as any.
+        patience: the states that are expanded before a sure win stops the search.
+        explores: seek novelty in place of rewards.
+        avoided: the keys of states, each XOR an action that is not to be taken there.
+        salt: decides between equally good actions.
+        prospects: `[H * W]`, the value of a state at the last depth, by the agent's cell.
+    """
+
+    actions: int
+    end_cost: float
+    win: float
+    patience: int
+    explores: bool
+    avoided: Ints
+    salt: int
+    prospects: Floats
+
+
+class Graph(NamedTuple):
+    """N expanded states, in the order of their depth, and E edges.
+
+    Attributes:
+        keys: `[N]`, as is `depths`.
+        rewards: `[N, A]`, expected.
+        bonuses: `[N, A]` for novelty, or empty. A plan may end on one.
+        firsts: `[N * A + 1]`, where each action's edges begin.
+        children: `[E]`: the node, -1 for a state in the last layer, or -2 for one left out.
+        weights: `[E]`, the discounted chance of getting there.
+        is_won: whether a sure win is in the graph.
+        is_complete: whether all that can be reached within the depth is in it.
+        predictions: how many states were predicted.
+    """
+
+    keys: Ints
+    depths: NDArray[np.int32]
+    rewards: NDArray[np.float32]
+    bonuses: NDArray[np.float32]
+    firsts: NDArray[np.int32]
+    children: NDArray[np.int32]
+    weights: NDArray[np.float32]
+    is_won: bool
+    is_complete: bool
+    predictions: int
+
+
+@compiled
+def grow(
+    machine: Machine, novelty: Novelty, aim: Aim, root: Bytes, width: int, depth: int, most: int
+) -> Graph:
+    """Expand at most `width` states in each of `depth` layers, and `most` in all.
+
+    Args:
+        root: a step whose first state is where the search starts.
+    """
+    at, actions, size = machine.at, aim.actions, machine.at.size // 8
+    step = root.copy()
+    step[at.standing : at.action] = 0
+    words, cells = (
+        step.view(np.uint64),
+        np.empty((at.planes, at.values + at.rows * at.columns), np.int32),
+    )
+    moves, chances = np.empty(UNKNOWN + 1, np.int64), np.empty(UNKNOWN + 1)
+    slots, slot_weights = np.empty(SITUATIONS, np.int64), np.empty(SITUATIONS)
+    spare = actions * (UNKNOWN + 1)
+    keys, depths = np.empty(most, np.int64), np.empty(most, np.int32)
+    rewards = np.zeros((most, actions), np.float32)
+    bonuses = np.zeros((most * aim.explores, actions), np.float32)
+    firsts = np.zeros(most * actions + 1, np.int32)
+    children = np.empty(_EDGES * most * actions + spare, np.int32)
+    weights = np.empty(len(children), np.float32)
+    # A row has a state's key, and its node or else minus one more than the last layer it was in.
+    table = np.zeros((1 << int(np.log2(_NODES * most + spare) + 1), 2), np.int64)
+    room = _EDGES * width * actions + spare
+    layers, layer_slots = np.empty((2, room, size), np.uint64), np.empty((2, room), np.int64)
+    returns, reach, groups = np.zeros((2, room)), np.ones((2, room)), np.zeros((2, room), np.int64)
+    seen = np.zeros(_GROUPS, np.int32)
+
+    layers[0, 0], layer_slots[0, 0] = words[:size], _slot(table, key_of(machine.mask, words))
+    nodes = edges = predictions = level = reached = 0
+    count, best_bonus, is_won, is_complete = 1, 0.0, False, True
+    while count and level < depth and nodes + min(count, width) <= most:
+        now, later, following = level % 2, 1 - level % 2, 0
+        order = _chosen(returns[now, :count], groups[now, :count], seen, width)
+        is_complete &= len(order) == count
+        for number, index in enumerate(order):
+            table[layer_slots[now, index], 1] = nodes + number
+        for index in order:
+            for each in range(size):
+                words[each] = layers[now, index, each]
+            begin(machine, step, cells)
+            keys[nodes], depths[nodes] = table[layer_slots[now, index], 0], level
+            for action in range(actions):
+                step[at.action], expected, goes_on = action, 0.0, 0.0
+                is_barred = _is_among(keys[nodes] ^ action, aim.avoided)
+                if is_barred or following + UNKNOWN >= room or edges + UNKNOWN >= len(children):
+                    outcomes, expected, is_complete = 0, -1e30, is_complete and is_barred
+                else:
+                    outcomes = likely_moves(machine, step, moves, chances)
+                for outcome in range(outcomes):
+                    reward, end = predict(machine, step, words, moves[outcome], cells)
+                    # A ball that vanishes or doubles is a mistake, though better than a sure end.
+                    for place in machine.conserved:
+                        if step[at.size + at.change + place] != 1:
+                            reward, end = aim.end_cost / 2, 1.0
+                    reward = reward * (not aim.explores) - end * aim.end_cost
+                    chance, predictions = chances[outcome], predictions + 1
+                    expected, goes_on = expected + chance * reward, goes_on + chance * (1 - end)
+                    is_won |= reward >= aim.win and chance * end * reach[now, index] > 0.9
+                    if end > 0.99:
+                        continue
+                    if level == depth - 1:
+                        expected += chance * (1 - end) * aim.prospects[cell_in(at, step, at.size)]
+                    slot = _slot(table, key_of(machine.mask, words[size:]))
+                    children[edges], weights[edges] = slot, DISCOUNT * chance * (1 - end)
+                    edges, reached = edges + 1, reached + (table[slot, 1] == -1)
+                    if -level - 2 < table[slot, 1] < 0:
+                        table[slot, 1], layer_slots[later, following] = -level - 2, slot
+                        for each in range(size):
+                            layers[later, following, each] = words[size + each]
+                        reach[later, following] = reach[now, index] * chance * (1 - end)
+                        returns[later, following] = (
+                            returns[now, index] + reward - abs(aim.end_cost) * (1 - chance)
+                        )
+                        groups[later, following] = _group(machine, step)
+                        following += 1
+                if aim.explores and outcomes:
+                    bonus = bonus_of(machine, novelty, step, goes_on, slots, slot_weights)
+                    bonuses[nodes, action] = bonus * _NEARER**level
+                    best_bonus = max(best_bonus, bonuses[nodes, action] * reach[now, index])
+                rewards[nodes, action], firsts[nodes * actions + action + 1] = expected, edges
+            step[at.standing + cell_in(at, step, 0)] = 0
+            nodes += 1
+        count, level = following, level + 1
+        is_full = reached + _EDGES * actions * min(count, width) + spare > 0.9 * len(table)
+        if is_full or (is_won and nodes > aim.patience) or best_bonus > 0.7 * _NEARER**level:
+            break
+    for edge in range(edges):
+        node = table[children[edge], 1]
+        children[edge] = node if node >= 0 else -1 - (node != -level - 1)
+    return Graph(
+        keys[:nodes], depths, rewards, bonuses, firsts, children[:edges], weights,
+        is_won, is_complete and (not count or level == depth), predictions,
+    )  # fmt: skip
+
+
+@compiled
+def solve(graph: Graph, aim: Aim, least: float, depth: int) -> tuple[float, Ints]:
+    """The root's value, and a policy from there.
+
+    A state that the beam left out is taken to be no better than an end. The policy has the states
+    that it may lead to, to that `depth`, while they are worth more than `least`.
+
+    Returns:
+        The value, and `[M, 3]`: a state's key, its action, and whether the plan ends with that.
+    """
+    nodes = len(graph.keys)
+    values = np.zeros(nodes + 2, np.float32)
+    values[-2] = -max(aim.end_cost, 0.0)
+    for _ in range(min(max(_SWEPT_EDGES // (len(graph.children) + 1), 2), _MOST_SWEEPS)):
+        change = 0.0
+        for node in range(nodes - 1, -1, -1):
+            best = -np.inf
+            for action in range(aim.actions):
+                best = max(best, _worth(graph, values, node, action))
+            change, values[node] = max(change, abs(best - values[node])), best
+        if change <= 1e-4 * abs(aim.end_cost):
+            break
+    policy, queue = np.empty((_MOST_STATES, 3), np.int64), np.zeros(_MOST_STATES, np.int64)
+    is_queued, count, done = np.zeros(nodes, np.bool_), 1, 0
+    is_queued[0] = True
+    while done < count:
+        node, best, choice = queue[done], -np.inf, 0
+        for action in range(aim.actions):
+            draw = mixed(mixed(graph.keys[node], aim.salt), action) & 1023
+            worth = _worth(graph, values, node, action) + 1e-9 * abs(aim.end_cost) * draw
+            if worth > best:
+                best, choice = worth, action
+        ends = aim.explores and graph.bonuses[node, choice] >= _worth(graph, values, node, choice)
+        policy[done, 0], policy[done, 1], policy[done, 2] = graph.keys[node], choice, ends
+        first, done = node * aim.actions + choice, done + 1
+        for child in graph.children[graph.firsts[first] : graph.firsts[first + 1]]:
+            is_wanted = child >= 0 and values[child] > least and graph.depths[child] <= depth
+            if is_wanted and not (ends or is_queued[child]) and count < _MOST_STATES:
+                queue[count], is_queued[child], count = child, True, count + 1
+    return values[0], policy[:count]
+
+
+@inlined
+def _worth(graph: Graph, values: NDArray[np.float32], node: int, action: int) -> float:
+    first, worth = node * graph.rewards.shape[1] + action, np.float64(graph.rewards[node, action])
+    for edge in range(graph.firsts[first], graph.firsts[first + 1]):
+        worth += graph.weights[edge] * values[graph.children[edge]]
+    return max(worth, graph.bonuses[node, action]) if len(graph.bonuses) else worth
+
+
+@compiled
+def _chosen(
+    returns: NDArray[np.float64], groups: Ints, seen: NDArray[np.int32], width: int
+) -> Ints:
+    """The states of a layer to expand: those of the groups least seen, and then the best paid."""
+    order = np.arange(len(returns))
+    if len(order) > width:
+        order, ranks = np.argsort(-returns, kind="mergesort"), np.empty(len(returns), np.int32)
+        taken = np.empty(_GROUPS, np.int32)
+        for group in groups:
+            taken[group] = seen[group] // 8
+        for number, index in enumerate(order):
+            ranks[number] = taken[groups[index]]
+            taken[groups[index]] += 1
+        order = order[np.argsort(ranks, kind="mergesort")[:width]]
+    for index in order:
+        seen[groups[index]] += 1
+    return order
+
+
+@inlined
+def _group(machine: Machine, step: Bytes) -> int:
+    """States are alike if the agent's cell and pose are, and in a still world all counts too."""
+    at = machine.at
+    group = cell_in(at, step, at.size) * 256 + step[at.size + at.agent + POSE]
+    for index in range(at.values * (not at.is_moving)):
+        group = 31 * group + step[at.size + at.count + index]
+    return mixed(0, group) & (_GROUPS - 1)
+
+
+@inlined
+def _slot(table: Ints, key: int) -> int:
+    """The key's row, which is added if it is new."""
+    slot = (key >> 8) & (len(table) - 1)
+    while table[slot, 0] != key:
+        if table[slot, 0] == 0:
+            table[slot, 0], table[slot, 1] = key, -1
+        else:
+            slot = (slot + 1) & (len(table) - 1)
+    return slot
+
+
+@inlined
+def _is_among(key: int, keys: Ints) -> bool:
+    is_found = False
+    for each in keys:
+        is_found |= each == key
+    return is_found
