@@ -13,6 +13,7 @@ from wayfox.lightning_modules.ppo import PpoModule
 from wayfox.lightning_modules.ppo_settings import PpoSettings
 from wayfox.lightning_modules.rnet import RNetModule
 from wayfox.lightning_modules.routes import RouteModule
+from wayfox.lightning_modules.rules import RulesModule
 from wayfox.lightning_modules.scale_free import ScaleFree
 from wayfox.lightning_modules.shaping import Shaping
 from wayfox.lightning_modules.sprl import SprlModule
@@ -30,6 +31,7 @@ __all__ = [
     "PpoSettings",
     "RNetModule",
     "RouteModule",
+    "RulesModule",
     "ScaleFree",
     "Shaping",
     "SprlModule",

@@ -68,6 +68,8 @@ METRICS = {
     "loss": Metric("the batch's loss; for PPO, that of a rollout's last batch", -1, panel="Loss"),
     "forecast_loss": Metric("`nap_play`'s error in the forecast pictures", -1, panel="Loss"),
     "finder_loss": Metric("how badly the movement that `nap_play` finds tells the action", -1),
+    "surprises": _share("a round's steps that the rules so far did not predict", -1),
+    "rules": Metric("the number of learned rules"),
     "solver_loss": Metric("`nap.loss` on the forecast's costs, unweighted", -1, panel="Solver"),
     "route_loss": Metric("the batch's mean distance in cells from the real routes", -1),
     "batch_first_move": _share("the batch in which the first move is the expert's", 1, _BATCHES),

@@ -68,6 +68,8 @@ _EXPECTED_WARNINGS = (
     "does not have many workers",  # Frames are cheap to draw, and episodes are played in place.
     "exists and is not empty",  # The folder holds config.yaml before the logger starts.
     "is smaller than the logging interval",  # Steps are counted across epochs.
+    "this fit will run with no optimizer",  # Learned rules have no weights,
+    "`training_step` returned `None`",  # and no loss.
     "LeafSpec",  # Lightning's use of a deprecated name in torch.
 )
 

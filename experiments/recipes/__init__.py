@@ -16,6 +16,7 @@ RECIPES = {
     "nap_forecast": "wayfox.experiments.recipes.nap_forecast:NapForecast",
     "nap_play": "wayfox.experiments.recipes.nap_play:NapPlay",
     "nap_tracks": "wayfox.experiments.recipes.nap_tracks:NapTracks",
+    "rules": "wayfox.experiments.recipes.rules:Rules",
     "baseline": "wayfox.experiments.recipes.baseline:Baseline",
     "rnet": "wayfox.experiments.recipes.rnet:RNet",
     "ppo": "wayfox.experiments.recipes.ppo:Ppo",

@@ -9,7 +9,7 @@ import torch
 from tests import recordings
 from tests.experiments.test_devices import keys_of
 from wayfox.conf import load_config
-from wayfox.experiments import train
+from wayfox.experiments import load_policy, train
 from wayfox.experiments.recipes import RECIPES
 
 pytestmark = pytest.mark.filterwarnings("ignore:The forecast is no better")
@@ -55,9 +55,12 @@ def test_a_method_trains_with_them(tiny, method, precision, dtype, averaging):
     keys += ["network.target=tests.experiments.test_callbacks:Linear"] * (method == "baseline")
     folder = train(load_config([*keys_of(method, tiny), *keys])).folder
 
-    assert "lr-" in (folder / "metrics.csv").read_text()
     assert list(folder.glob("more-checkpoints/*.ckpt"))
     assert "could not be drawn" not in (folder / "report.html").read_text(encoding="utf-8")
+    if method == "rules":  # It has no weights, and averaging must not lose its rules.
+        assert load_policy(folder).rules
+        return
+    assert "lr-" in (folder / "metrics.csv").read_text()
     stored = torch.load(folder / "checkpoints/last.ckpt")
     saved, trained = stored["state_dict"], stored["current_model_state"]
     assert {each.dtype for name, each in trained.items() if name.endswith("weight")} == {dtype}

@@ -32,6 +32,7 @@ STAND_INS = {
     "sprl_fetch": "env.id=Pendulum-v1",
     "nap_procgen_maze": "env.id=wayfox/Gates-v0 data.cell_pixels=8",
     "nap_play": "env.width=5 play.steps=200 play.effort=0.01 network.kwargs.horizon=2",
+    "rules": "play.steps=250 rules.budget=100 data.test_levels=1 data.val_levels=1",
     "nap_tracks": f"data.tracks=tracks.csv data.picture=site.png {recordings.GRID}",
     "sprl": "env.id=CartPole-v1",
     "ppo": "env.id=CartPole-v1",
@@ -52,7 +53,7 @@ def test_the_pretend_device_refuses_what_a_real_one_would():
                 misuse()
 
 
-@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("preset", [each for each in PRESETS if each != "rules"])  # no tensors
 def test_each_preset_trains_on_another_device_as_on_the_cpu(tiny, monkeypatch, preset):
     losses = {"meta": [], "cpu": []}
 

@@ -1,0 +1,68 @@
+"""Small games whose rules are known, observed as arrays of integers."""
+
+import gymnasium as gym
+import numpy as np
+
+FLOOR, WALL, AGENT, COIN, LEVER, DOOR, PARCEL, DEPOT, PIT, ICE = range(10)
+MOVES = np.array([(-1, 0), (1, 0), (0, -1), (0, 1)])
+
+MAPS = {
+    # The lever opens the door from across the board.
+    "lever": ["#########", "#L...#..#", "#....D..#", "#....#.C#", "#########"],
+    # The coin pays 1 and the depot 10, if the parcel was fetched. Either ends the game.
+    "parcel": ["#######", "#P...T#", "#.....#", "#..C..#", "#######"],
+    # Ice takes the agent down in place of its move, one time in three.
+    "ice": ["#######", "#.....#", "#.###.#", "#.~~~C#", "#.OOO.#", "#######"],
+    "slope": ["#######", "#.~~~.#", "#.~~~.#", "#.~~~.#", "#.~~~.#", "#######"],
+}
+
+
+class Tiles(gym.Env):
+    """The agent starts on a random floor cell of the first column, and has 40 steps."""
+
+    action_space = gym.spaces.Discrete(4)
+
+    def __init__(self, name):
+        self.map = np.array([[".#@CLDPTO~".index(each) for each in row] for row in MAPS[name]])
+        self.observation_space = gym.spaces.Box(0, ICE, self.map.shape, np.int64)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.board, self.time = self.map.copy(), 0
+        self.cell = (self.np_random.choice(np.flatnonzero(self.map[:, 1] == FLOOR)), 1)
+        return self.seen(), {}
+
+    def step(self, action):
+        slips = self.board[self.cell] == ICE and self.np_random.random() < 1 / 3
+        aim, self.time = tuple(self.cell + MOVES[1 if slips else action]), self.time + 1
+        met, has_parcel = self.board[aim], PARCEL not in self.board
+        if met == LEVER:
+            self.board[self.board == DOOR] = FLOOR
+        elif met not in (WALL, DOOR) and (met != DEPOT or has_parcel):
+            self.cell = aim
+            self.board[aim] = FLOOR if met == PARCEL else met
+        here = self.board[self.cell]
+        reward, ends = {COIN: 1.0, DEPOT: 10.0}.get(here, 0.0), here in (COIN, DEPOT, PIT)
+        return self.seen(), reward, ends, self.time == 40, {}
+
+    def seen(self):
+        seen = self.board.copy()
+        seen[self.cell] = AGENT
+        return seen
+
+
+class Confetti(gym.Env):
+    """Each picture has a tile of a new colour."""
+
+    action_space = gym.spaces.Discrete(4)
+    observation_space = gym.spaces.Box(0, 255, (6, 6, 3), np.uint8)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return self.step(0)[0], {}
+
+    def step(self, action):
+        return self.np_random.integers(256, size=(6, 6, 3), dtype=np.uint8), 0.0, False, False, {}
+
+
+gym.register("Tiles-v0", Tiles)
