@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from wayfox.networks.play import COST, EVENTS, GAIN, WIN
+from wayfox.networks.play import COST, EVENTS, WIN
 
 FORMAT = 2
 """That of the entry `play` in a checkpoint."""
@@ -47,7 +47,7 @@ def _weights(weights: dict[str, Tensor]) -> dict[str, Tensor]:
     value = weights["model.value"] = weights.pop("model.stake")
     weights["model.living_cost"], weights["model.setback"] = 0 * value, 0 * value
     means = weights[f"{moves}mean_rewards"] = value.new_zeros(len(EVENTS))
-    means[[GAIN, WIN]], means[COST] = 1, -weights.pop("model.penalty")
+    means[WIN], means[COST] = 1, -weights.pop("model.penalty")
     return weights
 
 

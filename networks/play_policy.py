@@ -16,7 +16,7 @@ GIVEN = ("position", "goal")
 _FAINT_WIN = 0.02
 """A lower chance of a win counts as none. It could otherwise be waited for, step after step."""
 
-_FORGETTING, _HURRY, _BOREDOM = 0.95, 0.4, 0.25
+_FORGETTING, _HURRY, _IMPATIENCE, _BOREDOM = 0.95, 0.4, 0.2, 0.25
 
 
 class Terms(NamedTuple):
@@ -61,7 +61,8 @@ class PlayPolicy(nn.Module):
     """Plans through a `PlayNetwork`. The unit of value is a large gain.
 
     The forecast does not know what the agent takes away, so a plan counts one gain at most.
-    The longer it stays on the same cells, the more it discounts, so it does not wait for ever.
+    The longer it stays on the same cells, the more risk it accepts, or in a game with gains the
+    more it discounts. So it does not wait for ever.
 
     Args:
         network: gives the chances.
@@ -109,7 +110,7 @@ class PlayPolicy(nn.Module):
         goal: Tensor | None = None,
         blocked: Tensor | None = None,
         bonus: Tensor | None = None,
-        daring: Tensor | None = None,
+        daring: Tensor | float = 0.0,
     ) -> Decision:
         """Decide on one step.
 
@@ -147,17 +148,18 @@ class PlayPolicy(nn.Module):
         outcomes: Outcomes,
         visits: Tensor,
         blocked: Tensor | None = None,
-        daring: Tensor | None = None,
+        daring: Tensor | float = 0.0,
     ) -> Terms:
         """What is planned over. The other arguments are as in `forward`."""
         chances = _extended(outcomes.landings)
         events, rewards = (each.unbind(2) for each in outcomes[1:])
-        death, jump = events[DEATH], events[JUMP]
-        if daring is not None:
-            odds = _per_sample((-daring).exp())
-            lowered = odds / (1 + (odds - 1) * (death + jump)).clamp(min=1e-6)
-            death, jump = death * lowered, jump * lowered
-        death, jump = self._lasting(death), self._lasting(jump)
+        revisits = (visits - 1).relu().sum(dim=(1, 2))
+        # A steeper discount ends the circling between gains, but would make a far win worthless.
+        has_gains = self.network.moves.mean_rewards[GAIN] > 0
+        impatience = _IMPATIENCE * revisits * ~has_gains / (1 + self.value)
+        odds = _per_sample((-daring - impatience).exp())
+        lowered = odds / (1 + (odds - 1) * (events[DEATH] + events[JUMP])).clamp(min=1e-6)
+        death, jump = (self._lasting(events[each] * lowered) for each in (DEATH, JUMP))
         # What seldom ends the episode, such as a pellet that may be the last, is taken only once.
         seldom = events[WIN] * (events[WIN] <= events[GAIN])
         ongoing = seldom * rewards[WIN]
@@ -172,19 +174,16 @@ class PlayPolicy(nn.Module):
 
         forfeit = self.caution + self.value + self.living_cost - _extended(rewards[DEATH])
         costs = self._lasting((-ongoing).relu()) + death * forfeit + jump * self.setback - paid
-        hurry = 1 + _HURRY * (visits - 1).relu().sum(dim=(1, 2))
+        hurry = 1 + _HURRY * revisits * has_gains
         goes_on = _per_sample(self.discount**hurry) * (1 - win - death - jump).clamp(min=0)
         # A jump leads nowhere that the plan knows, so the plan goes on from the cell that was left.
         lands = (1 - jump).clamp(min=1e-3)
         landed = chances * lands[:, :, None]
         stays = 1 - landed[:, :, :, 1:].sum(dim=3, keepdim=True)
         chances = torch.cat([stays, landed[:, :, :, 1:]], dim=3)
-        return Terms(chances, costs / lands, goes_on / lands, prizes if self._has_gains else None)
-
-    @property
-    def _has_gains(self) -> bool:
-        """Without them the plan takes half the time. An export cannot ask."""
-        return torch.compiler.is_exporting() or bool(self.network.moves.mean_rewards[GAIN])
+        # Without prizes the plan takes half the time. An export cannot ask.
+        has_prizes = torch.compiler.is_exporting() or bool(has_gains)
+        return Terms(chances, costs / lands, goes_on / lands, prizes if has_prizes else None)
 
     def _lasting(self, harm: Tensor) -> Tensor:
         """Beyond the forecast a landing has its least harm. So walls count, and what moves not."""

@@ -68,10 +68,9 @@ class Actor:
             name: torch.from_numpy(np.stack([each[name] for each in seen])).to(device)
             for name in seen[0]
         }
-        darings = [each.daring for each in memories]
         decision: Decision = self.policy(
             visits=torch.stack([each.visits for each in memories]),
-            daring=None if self.bonus is None else torch.tensor(darings, device=device),
+            daring=torch.tensor([each.daring for each in memories], device=device),
             blocked=blocked,
             bonus=self.bonus,
             **batch,

@@ -81,7 +81,7 @@ def steps_in_a_row(cells, start=0, value=0, passes=False, **keys):
     moves = [0, LANDINGS.index((0, 1)), LANDINGS.index((0, -1))]
     width, policy = len(cells), PlayPolicy(PlayNetwork(3, horizon=2), **keys)
     policy.value.fill_(value)
-    policy.network.moves.mean_rewards.fill_(1)
+    policy.network.moves.mean_rewards[GAIN] = any(cell[0] == GAIN for cell in cells)
     events, rewards = torch.zeros(2, 6, 1, width)
     for column, (event, chance, reward) in enumerate(cells):
         events[event, 0, column], rewards[event, 0, column] = chance, reward
@@ -107,6 +107,11 @@ def test_it_waits_at_a_risk_but_not_for_ever_unless_much_is_at_stake():
     actions = list(steps_in_a_row(cells, passes=True))
     assert (actions[0], actions[-1]) == (STAY, RIGHT)
     assert set(steps_in_a_row(cells, value=10, passes=True)) == {STAY}
+
+
+def test_waiting_does_not_make_a_far_win_worthless():
+    cells = [FLOOR, (DEATH, 0.5, 0), *[FLOOR] * 12, COIN]
+    assert set(steps_in_a_row(cells)) == {RIGHT}
 
 
 @pytest.mark.parametrize(
