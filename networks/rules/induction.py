@@ -92,7 +92,7 @@ class Induction:
     def _counted(
         self, rules: Sequence[Conjunction], yes: Examples, no: Examples
     ) -> tuple[list[Covered], Examples, Examples]:
-        """The rules that hold somewhere, each on what the earlier ones leave; and what all leave."""
+        """The rules that hold somewhere, each on what earlier ones leave; and what all leave."""
         tables = [as_table(self.features, each) for each in rules]
         table, ends = (
             np.concatenate([as_table(self.features, []), *tables]),
@@ -188,7 +188,7 @@ def _best_conditions(
     yes: Ints, no: Ints, all_yes: int, all_no: int, costs: NDArray[np.float64], most: Ints,
     is_ordered: NDArray[np.bool_], power: int, least: float, is_forced: bool,
 ) -> Ints:  # fmt: skip
-    """`[2, 3]`: the best condition with the `least` evidence, and the best that loses no positive example.
+    """`[2, 3]`: the best condition with the `least` evidence, and the best that keeps all `yes`.
 
     Each is a feature's index or -1, a kind and a value. `yes` and `no` are the `[F, V]` histograms
     of samples from `all_yes` and `all_no` examples.
