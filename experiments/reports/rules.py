@@ -14,6 +14,7 @@ from wayfox.experiments.reports.page import Section
 from wayfox.experiments.tasks import Task
 from wayfox.lightning_modules import RulesModule
 from wayfox.networks.frames import as_colour
+from wayfox.networks.rules.language import Rule
 from wayfox.networks.rules.model import Model
 from wayfox.networks.rules.policy import RulesActor, board_in
 from wayfox.networks.rules.states import SIDE
@@ -39,15 +40,7 @@ _PLAN = (
 def rules_sections(task: Task, module: RulesModule) -> list[Section]:
     """The sections, for a module that has been tested."""
     model, played = module.model.learned, module.played("test")
-    rules = [each for each in model.rules if each.effect.kind != "pose"]
-    kinds = {each.effect.kind for each in rules}
-    # Each kind has its share, since the rules for rewards seldom hold and matter most.
-    ranked = sorted(rules, key=lambda each: -each.held)
-    places = {
-        id(e): n for k in kinds for n, e in enumerate(r for r in ranked if r.effect.kind == k)
-    }
-    chosen = {id(each) for each in sorted(ranked, key=lambda each: places[id(each)])[:_MOST_RULES]}
-    shown = [each for each in rules if id(each) in chosen]
+    shown = _commonest(model.rules)
     symmetries = ", ".join(each.name for each in model.symmetries) or "none"
     note = _RULES.format(shown=len(shown), count=len(model.rules), symmetries=symmetries)
     rounds = [each for each in module.history if "surprises" in each]
@@ -61,7 +54,17 @@ def rules_sections(task: Task, module: RulesModule) -> list[Section]:
     ]
 
 
-def _rules(model: Model, rules: Sequence[Any]) -> bytes:
+def _commonest(rules: Sequence[Rule]) -> list[Rule]:
+    """In their order. Each kind has its share, since rewards' rules seldom hold and matter most."""
+
+    def rank(rule: Rule) -> int:
+        return sum(e.effect.kind == rule.effect.kind and e.held > rule.held for e in rules)
+
+    chosen = sorted((each for each in rules if each.effect.kind != "pose"), key=rank)[:_MOST_RULES]
+    return [each for each in rules if each in chosen]
+
+
+def _rules(model: Model, rules: Sequence[Rule]) -> bytes:
     rows = -(-len(rules) // _RULES_IN_A_ROW)
     figure = Figure(figsize=(10, 1.35 * rows))
     figure.subplots_adjust(0.01, 0, 0.99, 1 - 0.3 / rows, 0.1, 0.5)

@@ -20,6 +20,8 @@ _FIRST, _LOCAL, _LAST, _EFFECT, _PLANE, _VALUE = range(6)
 _ANCHOR, _BACK = 5, 6
 _NO_ANCHOR, _STANDING, _LANDING = -1, -2, -3
 
+_ODD = 0x9E3779B97F4A7C15
+
 _RARE = 0.03
 """A move with a lower chance is not planned for."""
 
@@ -140,12 +142,18 @@ def _mask(at: Layout, features: Features, rules: Sequence[Rule]) -> NDArray[np.u
 
 
 @compiled
-def key_of(mask: NDArray[np.uint64], state: NDArray[np.uint64]) -> int:
-    """A hash of the state, which is never 0."""
-    key = np.uint64(0)
+def key_of(machine: Machine, step: Bytes) -> int:
+    """A hash of the step's first state, which is never 0."""
+    return key_at(machine, step.view(np.uint64), 0)
+
+
+@inlined
+def key_at(machine: Machine, words: NDArray[np.uint64], first: int) -> int:
+    """The same for the state that begins at that word."""
+    key, mask = np.uint64(0), machine.mask
     for index in range(len(mask)):
         if mask[index]:
-            key = (key ^ (state[index] & mask[index])) * np.uint64(0x9E3779B97F4A7C15)
+            key = (key ^ (words[np.uint64(first + index)] & mask[index])) * np.uint64(_ODD)
             key ^= key >> np.uint64(29)
     return np.int64(key | np.uint64(1))  # type: ignore[return-value]
 
@@ -154,9 +162,11 @@ def key_of(mask: NDArray[np.uint64], state: NDArray[np.uint64]) -> int:
 def _hold(
     tests: Table, addresses: Table, step: Bytes, first: int, last: int, cell: int, agent: int
 ) -> bool:
-    for test in range(first, last):
-        value = step[addresses[tests[test, 0], agent if tests[test, 4] else cell]]
-        if (tests[test, 1] <= value <= tests[test, 2]) == tests[test, 3]:
+    # Unsigned indices spare numba's test for one that counts from the end.
+    for test in range(np.uint32(first), np.uint32(last)):
+        place = addresses[np.uint32(tests[test, 0]), np.uint32(agent if tests[test, 4] else cell)]
+        value = step[np.uint32(place)]
+        if ((tests[test, 1] <= value) & (value <= tests[test, 2])) == tests[test, 3]:
             return False
     return True
 
@@ -202,7 +212,7 @@ def predict(
     at, rules, tests, addresses = machine.at, machine.rules, machine.tests, machine.addresses
     step[at.landing + cell_in(at, step, at.size)] = 0
     for index in range(at.size // 8):
-        words[at.size // 8 + index] = words[index]
+        words[np.uint64(at.size // 8 + index)] = words[index]
     agent, landing, best = cell_in(at, step, 0), states.landing_of(at, step, move), 0.5
     step[at.action + 1], starts = move, machine.starts[step[at.action]]
     states.land(at, step, landing)

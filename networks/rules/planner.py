@@ -119,7 +119,7 @@ class Planner:
 
     def key(self, step: Bytes) -> int:
         """That of the step's first state."""
-        return key_of(self.machine.mask, step.view(np.uint64))
+        return key_of(self.machine, step)
 
     def _searched(self, explores: bool) -> dict[int, tuple[int, int]]:
         is_moving, aim = self.model.is_moving, self._aim(explores)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wayfox.networks.rules.looks import Bytes, Ints
-from wayfox.networks.rules.machine import Floats, Machine, begin, key_of, likely_moves, predict
+from wayfox.networks.rules.machine import Floats, Machine, begin, key_at, likely_moves, predict
 from wayfox.networks.rules.novelty import SITUATIONS, Novelty, bonus_of, mixed
 from wayfox.networks.rules.states import POSE, UNKNOWN, cell_in
 from wayfox.solvers.backends.compiling import compiled, inlined
@@ -77,15 +77,26 @@ class Graph(NamedTuple):
     predictions: int
 
 
-@compiled
 def grow(
     machine: Machine, novelty: Novelty, aim: Aim, root: Bytes, width: int, depth: int, most: int
 ) -> Graph:
     """Expand at most `width` states in each of `depth` layers, and `most` in all.
 
-    Args:
-        root: a step whose first state is where the search starts.
+    `root` is a step whose first state is where the search starts.
     """
+    # A row has a state's key, and its node or else minus one more than the last layer it was in.
+    # NumPy, unlike numba, asks for huge pages, which makes the lookups much faster.
+    rows = 1 << (_NODES * most + aim.actions * (UNKNOWN + 1)).bit_length()
+    table, room = np.zeros((rows, 2), np.int64), aim.actions * (_EDGES * width + UNKNOWN + 1)
+    layers = np.empty((2, room, machine.at.size // 8), np.uint64)
+    return _grown(machine, novelty, aim, root, width, depth, most, table, layers)
+
+
+@compiled
+def _grown(
+    machine: Machine, novelty: Novelty, aim: Aim, root: Bytes, width: int, depth: int, most: int,
+    table: Ints, layers: NDArray[np.uint64],
+) -> Graph:  # fmt: skip
     at, actions, size = machine.at, aim.actions, machine.at.size // 8
     step = root.copy()
     step[at.standing : at.action] = 0
@@ -102,14 +113,12 @@ def grow(
     firsts = np.zeros(most * actions + 1, np.int32)
     children = np.empty(_EDGES * most * actions + spare, np.int32)
     weights = np.empty(len(children), np.float32)
-    # A row has a state's key, and its node or else minus one more than the last layer it was in.
-    table = np.zeros((1 << int(np.log2(_NODES * most + spare) + 1), 2), np.int64)
-    room = _EDGES * width * actions + spare
-    layers, layer_slots = np.empty((2, room, size), np.uint64), np.empty((2, room), np.int64)
+    room = layers.shape[1]
+    layer_slots = np.empty((2, room), np.int64)
     returns, reach, groups = np.zeros((2, room)), np.ones((2, room)), np.zeros((2, room), np.int64)
     seen = np.zeros(_GROUPS, np.int32)
 
-    layers[0, 0], layer_slots[0, 0] = words[:size], _slot(table, key_of(machine.mask, words))
+    layers[0, 0], layer_slots[0, 0] = words[:size], _slot(table, key_at(machine, words, 0))
     nodes = edges = predictions = level = reached = 0
     count, best_bonus, is_won, is_complete = 1, 0.0, False, True
     while count and level < depth and nodes + min(count, width) <= most:
@@ -125,7 +134,7 @@ def grow(
             keys[nodes], depths[nodes] = table[layer_slots[now, index], 0], level
             for action in range(actions):
                 step[at.action], expected, goes_on = action, 0.0, 0.0
-                is_barred = _is_among(keys[nodes] ^ action, aim.avoided)
+                is_barred = _is_avoided(aim, keys[nodes] ^ action)
                 if is_barred or following + UNKNOWN >= room or edges + UNKNOWN >= len(children):
                     outcomes, expected, is_complete = 0, -1e30, is_complete and is_barred
                 else:
@@ -133,9 +142,8 @@ def grow(
                 for outcome in range(outcomes):
                     reward, end = predict(machine, step, words, moves[outcome], cells)
                     # A ball that vanishes or doubles is a mistake, though better than a sure end.
-                    for place in machine.conserved:
-                        if step[at.size + at.change + place] != 1:
-                            reward, end = aim.end_cost / 2, 1.0
+                    if not _conserves(machine, step):
+                        reward, end = aim.end_cost / 2, 1.0
                     reward = reward * (not aim.explores) - end * aim.end_cost
                     chance, predictions = chances[outcome], predictions + 1
                     expected, goes_on = expected + chance * reward, goes_on + chance * (1 - end)
@@ -144,7 +152,7 @@ def grow(
                         continue
                     if level == depth - 1:
                         expected += chance * (1 - end) * aim.prospects[cell_in(at, step, at.size)]
-                    slot = _slot(table, key_of(machine.mask, words[size:]))
+                    slot = _slot(table, key_at(machine, words, size))
                     children[edges], weights[edges] = slot, DISCOUNT * chance * (1 - end)
                     edges, reached = edges + 1, reached + (table[slot, 1] == -1)
                     if -level - 2 < table[slot, 1] < 0:
@@ -270,8 +278,16 @@ def _slot(table: Ints, key: int) -> int:
 
 
 @inlined
-def _is_among(key: int, keys: Ints) -> bool:
+def _is_avoided(aim: Aim, key: int) -> bool:
     is_found = False
-    for each in keys:
+    for each in aim.avoided:
         is_found |= each == key
     return is_found
+
+
+@inlined
+def _conserves(machine: Machine, step: Bytes) -> bool:
+    is_kept = True
+    for place in machine.conserved:
+        is_kept &= step[machine.at.size + machine.at.change + place] == 1
+    return is_kept
