@@ -109,8 +109,8 @@ def _layers(flat: Bytes, is_agent: Flags, revealed: Ints) -> tuple[Ints, Ints, F
     for pose, first in enumerate(firsts, start=1):
         members = np.flatnonzero(poses == pose)
         is_sprite = (flat[members] == flat[first]).all(axis=0)
-        is_sprite &= np.any([own[each] for each in members], axis=0)
-        for look in members:
+        is_sprite &= np.any([own[each] for each in members.tolist()], axis=0)
+        for look in members.tolist():
             equal = np.count_nonzero((flat[options] == flat[look]) & ~is_sprite, axis=1)
             tied = options[equal == equal.max()]
             tied = tied[revealed[look, tied] > 0] if revealed[look, tied].any() else tied
