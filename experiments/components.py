@@ -129,7 +129,8 @@ def _typed(key: str, value: Any, parameter: inspect.Parameter | None) -> Any:
         return value
     if kinds & {"int", "float"} and type(number := plain_meaning(word)) in (int, float):
         return number
-    if parameter and parameter.annotation in (bool, "bool"):
+    is_flag = parameter and parameter.annotation is parameter.empty and "bool" in kinds
+    if is_flag or (parameter and parameter.annotation in (bool, "bool")):
         raise ConfigError(f"{key} must be true or false, got {value!r}")
     if word in BOOLEANS:
         raise ConfigError(
