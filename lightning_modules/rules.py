@@ -97,8 +97,8 @@ class RulesModule(PlayLoop):
                 for each in seen.values()
             ]
         data, explorers = Transitions(model, steps_of(self.replay)), dict[int, Explorer]()
-        tried = partial(novelty_of, model.machine(data.grid), data.steps, data.played)
-        novelty, grid = tried(int(model.legend.poses.max()), policy.actions), data.grid
+        grid, poses = data.grid, int(model.legend.poses.max())
+        novelty = novelty_of(model.machine(grid), data.steps, data.played, poses, policy.actions)
         known = partial(policy.looks.known, count=len(model.tiles))
 
         def act(seen: Mapping[int, Any]) -> list[int | None]:

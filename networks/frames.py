@@ -70,6 +70,13 @@ def as_colour(picture: NDArray[np.uint8]) -> NDArray[np.uint8]:
     return np.uint8((picture @ hues).clip(max=255))  # type: ignore[return-value]
 
 
+def tiles_of(board: NDArray[Any], tile: Sequence[int]) -> NDArray[Any]:
+    """`[H * W, height, width, C]`: the tiles of a board, row by row."""
+    rows, columns = board.shape[0] // tile[0], board.shape[1] // tile[1]
+    tiles = board.reshape(rows, tile[0], columns, tile[1], -1).swapaxes(1, 2)
+    return tiles.reshape(rows * columns, *tiles.shape[2:])
+
+
 def is_alike(size: Any, other: Sequence[int]) -> Any:
     """Whether two heights and widths have about the same proportions, so one grid fits both."""
     one, two = size[0] * other[1], size[1] * other[0]

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from wayfox.envs.errors import EnvError
-from wayfox.networks.frames import is_alike
+from wayfox.networks.frames import is_alike, tiles_of
 from wayfox.rollouts import motion
 from wayfox.rollouts.episodes import TRAINING_SEEDS
 from wayfox.rollouts.making import Checked, Env, EnvMaker
@@ -22,7 +22,6 @@ from wayfox.rollouts.views import (
     View,
     checksum,
     has_frames,
-    tiles_of,
     views_in,
     whole_env,
 )

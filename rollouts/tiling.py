@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from wayfox.rollouts.views import tiles_of
+from wayfox.networks.frames import tiles_of
 from wayfox.rollouts.walks import Walk
 
 _MOST_CORNERS = 30_000

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from wayfox.envs.errors import EnvError
 from wayfox.networks.arguments import rebuildable
-from wayfox.networks.frames import MAX_CHANNELS, as_frames, as_picture, is_alike, resized
+from wayfox.networks.frames import MAX_CHANNELS, as_frames, as_picture, is_alike, resized, tiles_of
 from wayfox.reachability.transitions import name_of
 from wayfox.rollouts.making import Env, Rendered
 from wayfox.rollouts.seeing import Repeated
@@ -163,13 +163,6 @@ def view_of(stored: Mapping[str, Any] | None) -> Callable[[Any], Any]:
 def has_frames(observation: Any) -> bool:
     """Whether an observation, or its space, is a dict with the previous and the current picture."""
     return isinstance(observation, Mapping) and "frames" in observation.keys()  # noqa: SIM118
-
-
-def tiles_of(board: NDArray[Any], tile: Sequence[int]) -> NDArray[Any]:
-    """`[H * W, height, width, C]`: the tiles of a board, row by row."""
-    rows, columns = board.shape[0] // tile[0], board.shape[1] // tile[1]
-    tiles = board.reshape(rows, tile[0], columns, tile[1], -1).swapaxes(1, 2)
-    return tiles.reshape(rows * columns, *tiles.shape[2:])
 
 
 def checksum(picture: NDArray[Any]) -> int:

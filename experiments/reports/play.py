@@ -59,7 +59,8 @@ def play_sections(task: Task, module: PlayModule) -> list[Section]:
     played, sections = module.played("test"), []
     if rounds := [each for each in module.history if each["episode_reward"] is not None]:
         note = "The mean of each round's finished episodes. They explore, so the test earns more."
-        sections.append(Section("Reward against environment steps", note, _curve(rounds)))
+        curve = plots.against_steps(rounds, "episode_reward", "reward in an episode")
+        sections.append(Section("Reward against environment steps", note, curve))
     if module.settings.random:
         return sections
     measured = played[:_MOST_EPISODES]
@@ -130,15 +131,6 @@ def _gif(module: PlayModule, episode: Episode) -> bytes:
         caption = f"step {number}: action {action}, at a risk of {risk:.0%}{ending}"
         sheets.append(animation.sheet(caption, scene, [panels[:2], panels[2:]]))
     return animation.gif(sheets)
-
-
-def _curve(rounds: Sequence[dict[str, Any]]) -> bytes:
-    figure = Figure(figsize=(7, 2.8), layout="constrained")
-    axes = figure.subplots()
-    axes.plot(*([each[name] for each in rounds] for name in ("env_steps", "episode_reward")), "o-")
-    axes.set(xlabel="environment steps", ylabel="reward in an episode", xlim=(0, None))
-    axes.spines[["top", "right"]].set_visible(False)
-    return plots.png(figure)
 
 
 def _landings(steps: Sequence[_Step]) -> bytes:

@@ -38,6 +38,16 @@ def learning_curves(rows: Sequence[Mapping[str, float]]) -> bytes | None:
     return png(figure)
 
 
+def against_steps(rounds: Sequence[Mapping[str, Any]], name: str, label: str) -> bytes:
+    """One figure of each round of play, against the environment steps so far."""
+    figure = Figure(figsize=(7, 2.8), layout="constrained")
+    axes = figure.subplots()
+    axes.plot([each["env_steps"] for each in rounds], [each[name] for each in rounds], "o-")
+    axes.set(xlabel="environment steps", ylabel=label, xlim=(0, None))
+    axes.spines[["top", "right"]].set_visible(False)
+    return png(figure)
+
+
 @torch.no_grad()
 def reachability_by_distance(rnet: Any, trajectories: Sequence[Episode], k: int) -> bytes:
     """RNet's output for pairs of pictures from the expert's paths, against their true distance.

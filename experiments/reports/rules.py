@@ -44,7 +44,7 @@ def rules_sections(task: Task, module: RulesModule) -> list[Section]:
     symmetries = ", ".join(each.name for each in model.symmetries) or "none"
     note = _RULES.format(shown=len(shown), count=len(model.rules), symmetries=symmetries)
     rounds = [each for each in module.history if "surprises" in each]
-    curve = rounds and _curve(rounds)
+    curve = rounds and plots.against_steps(rounds, "surprises", "share of the steps")
     first = played[worst_first(dict(enumerate(played)))[0]]
     return [
         *([Section("Surprises against environment steps", _SURPRISES, curve)] if curve else []),
@@ -104,13 +104,4 @@ def _plan(module: RulesModule, episode: Episode) -> bytes:
             axes.imshow(as_colour(pictures[step]))
             axes.set_title(f"{name}, step {step + 1}", fontsize=8)
             axes.set_axis_off()
-    return plots.png(figure)
-
-
-def _curve(rounds: Sequence[dict[str, Any]]) -> bytes:
-    figure = Figure(figsize=(7, 2.8), layout="constrained")
-    axes = figure.subplots()
-    axes.plot(*([each[name] for each in rounds] for name in ("env_steps", "surprises")), "o-")
-    axes.set(xlabel="environment steps", ylabel="share of the steps", xlim=(0, None))
-    axes.spines[["top", "right"]].set_visible(False)
     return plots.png(figure)

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wayfox.envs.errors import EnvError
+from wayfox.networks.frames import tiles_of
 
 Bytes = NDArray[np.uint8]
 Ints = NDArray[np.signedinteger[Any]]
@@ -32,14 +33,13 @@ class Looks:
 
         A new tile gets a number if it `learns`, and is otherwise read as the most similar look.
         """
-        rows, columns = picture.shape[0] // cell[0], picture.shape[1] // cell[1]
-        tiles = np.ascontiguousarray(picture.reshape(rows, cell[0], columns, -1).swapaxes(1, 2))
-        keys = tiles.reshape(rows * columns, -1).view(f"V{tiles[0, 0].size}")[:, 0].tolist()
+        tiles = np.ascontiguousarray(tiles_of(picture, cell))
+        keys = tiles.reshape(len(tiles), -1).view(f"V{tiles[0].size}")[:, 0].tolist()
         numbers = list(map(self._numbers.get, keys))
         for index in [index for index, number in enumerate(numbers) if number is None]:
-            tile = np.frombuffer(keys[index], np.uint8).reshape(*cell, -1)
+            tile = tiles[index].copy()
             numbers[index] = self._add(tile) if learns else nearest(tile, self.tiles)
-        return np.array(numbers).reshape(rows, columns)
+        return np.array(numbers).reshape(len(picture) // cell[0], -1)
 
     def known(self, looks: Ints, count: int) -> Ints:
         """The looks, with those past the first `count` replaced by the most similar of these."""

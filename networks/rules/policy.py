@@ -130,9 +130,9 @@ class RulesActor:
         }
         return [planner.take(planner.choose()) for planner in self._planners.values()]
 
-    def plan(self, observation: Any, number: int = 0) -> RulesPlan:
-        """What it intends, if this is that episode's next observation. It takes no step."""
-        earlier = self._planners.get(number)
+    def plan(self, observation: Any) -> RulesPlan:
+        """What it intends, if this is episode 0's next observation. It takes no step."""
+        earlier = self._planners.get(0)
         shared = {id(each): each for each in (earlier.model, earlier.machine)} if earlier else {}
         planner = self._seeing(deepcopy(earlier, shared), observation)
         actions, states = zip(*planner.route(), strict=True)
