@@ -18,8 +18,8 @@ from benchmarks.targets import Targets, run_parts
 from wayfox.conf import load_config
 from wayfox.experiments import load_policy, train
 from wayfox.lightning_modules import PlayModule
-from wayfox.rollouts.boards import find_board
-from wayfox.rollouts.seeing import Repeated
+from wayfox.rollouts.boards.search import find_board
+from wayfox.rollouts.boards.seeing import Repeated
 
 _RELEASE, _ACTIONS = "1b56c97", 300
 _TRAFFIC = ["experiment=nap_play", "env.id=wayfox/Traffic-v0", "play.pictures_only=true"]

@@ -15,7 +15,7 @@ import numpy as np
 from pytorch_lightning import Trainer
 
 from benchmarks.targets import Targets, run_parts
-from wayfox.lightning_modules.rules import RulesModule
+from wayfox.lightning_modules.play.rules import RulesModule
 from wayfox.networks.rules.planner import Planner
 from wayfox.networks.rules.policy import RulesPolicy
 

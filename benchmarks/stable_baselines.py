@@ -22,7 +22,7 @@ from benchmarks.sprl import interval
 from benchmarks.targets import Targets
 from wayfox.envs.pools import Pool
 from wayfox.lightning_modules import PpoSettings
-from wayfox.lightning_modules.ppo import DEFAULT_OPTIMIZATION
+from wayfox.lightning_modules.rl.ppo import DEFAULT_OPTIMIZATION
 from wayfox.reachability import ShortestPathCost
 
 _TASKS = ("DoorKey-6x6", "DoorKey-8x8", "LavaCrossingS9N1", "KeyCorridorS3R2")

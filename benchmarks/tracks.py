@@ -26,7 +26,7 @@ from wayfox.conf import load_config
 from wayfox.envs.episode import Episode
 from wayfox.experiments import load_policy
 from wayfox.experiments.tasks import task_of
-from wayfox.lightning_modules.route_error import route_errors
+from wayfox.lightning_modules.tracks.error import route_errors
 from wayfox.networks.controls import Counts, Straight
 
 _SEEDS = range(3)

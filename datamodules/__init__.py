@@ -3,11 +3,11 @@
 from wayfox.datamodules.clips import ForecastData
 from wayfox.datamodules.demonstrations import DemonstrationData, ExpertData, export_demonstrations
 from wayfox.datamodules.episode_files import write_episode
-from wayfox.datamodules.play import PlayData
+from wayfox.datamodules.play.module import PlayData
 from wayfox.datamodules.samples import Batch
 from wayfox.datamodules.starts import RolloutData
 from wayfox.datamodules.task import TaskData
-from wayfox.datamodules.tracks import TrackData
+from wayfox.datamodules.tracks.module import TrackData
 from wayfox.datamodules.triplets import TripletData
 from wayfox.envs.errors import DemonstrationError
 

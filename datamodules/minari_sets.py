@@ -10,7 +10,7 @@ import numpy as np
 from wayfox.datamodules.episodes import Layout, as_arrays
 from wayfox.envs.episode import Episode
 from wayfox.envs.outcomes import SUCCESS_KEYS, outcome_of
-from wayfox.rollouts.seeing import planes_of
+from wayfox.rollouts.boards.seeing import planes_of
 
 _SPACES = {"observation_space", "action_space"}
 

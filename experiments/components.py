@@ -17,17 +17,17 @@ from wayfox.conf.settings import plain_meaning
 from wayfox.rollouts.making import imports_code
 
 COST_NETWORKS = {
-    "advection": "wayfox.networks.advection:Advection",
-    "conv": "wayfox.networks.conv:ConvCosts",
-    "resnet18": "wayfox.networks.resnet:ResNetCosts",
+    "advection": "wayfox.networks.nap.advection:Advection",
+    "conv": "wayfox.networks.nap.conv:ConvCosts",
+    "resnet18": "wayfox.networks.nap.resnet:ResNetCosts",
 }
 ACTION_NETWORKS = {
-    "advection": "wayfox.networks.action_head:AdvectionActions",
-    "conv": "wayfox.networks.conv:ConvActions",
-    "resnet18": "wayfox.networks.resnet:ResNetActions",
+    "advection": "wayfox.networks.nap.action_head:AdvectionActions",
+    "conv": "wayfox.networks.nap.conv:ConvActions",
+    "resnet18": "wayfox.networks.nap.resnet:ResNetActions",
 }
-RNETS = {"tiles": "wayfox.networks.rnet:TileRNet"}
-ENCODERS = {"encoder": "wayfox.networks.encoder:Encoder"}
+RNETS = {"tiles": "wayfox.networks.rl.rnet:TileRNet"}
+ENCODERS = {"encoder": "wayfox.networks.rl.encoder:Encoder"}
 LOSSES = {
     "hamming": "wayfox.solvers:hamming_loss",
     "fenchel_young": "wayfox.solvers:fenchel_young_loss",

@@ -14,12 +14,12 @@ from wayfox.conf import Problem
 from wayfox.experiments.policies import as_mask, refuse_goal
 from wayfox.networks.exporting import resized_batch, write_onnx
 from wayfox.networks.frames import is_alike
-from wayfox.networks.play_policy import Decision, PlayPolicy
-from wayfox.networks.play_route import Route, route_of
+from wayfox.networks.play.policy import Decision, PlayPolicy
+from wayfox.networks.play.route import Route, route_of
 from wayfox.networks.policies import full_precision
 from wayfox.rollouts.acting import Actor
-from wayfox.rollouts.seeing import planes_of
-from wayfox.rollouts.views import view_of
+from wayfox.rollouts.boards.seeing import planes_of
+from wayfox.rollouts.boards.views import view_of
 
 
 class LoadedPlayer:

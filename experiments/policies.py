@@ -13,14 +13,14 @@ from torch import Tensor
 
 from wayfox.conf import Problem
 from wayfox.envs.frames import stack_frames
-from wayfox.networks.actor_critic import ActorCritic
 from wayfox.networks.exporting import export_policy
 from wayfox.networks.frames import as_frames, as_picture, is_alike, resized
-from wayfox.networks.planning import PlanningPolicy
+from wayfox.networks.nap.planning import PlanningPolicy
+from wayfox.networks.nap.routing import distance_to
 from wayfox.networks.policies import Policy, finds_endpoints, first_action, full_precision
-from wayfox.networks.routes import route_in_pixels
-from wayfox.networks.routing import distance_to
-from wayfox.rollouts.views import NO_GOAL
+from wayfox.networks.rl.actor_critic import ActorCritic
+from wayfox.networks.tracks.policy import route_in_pixels
+from wayfox.rollouts.boards.views import NO_GOAL
 from wayfox.solvers.arguments import as_tensor, integers
 from wayfox.solvers.problem import check_inside
 

@@ -1,22 +1,22 @@
 """One LightningModule for each method."""
 
-from wayfox.lightning_modules.baseline import BaselineModule
-from wayfox.lightning_modules.forecast import ForecastModule
-from wayfox.lightning_modules.forecast_optimizer import Stages
-from wayfox.lightning_modules.imitation import Imitation
+from wayfox.lightning_modules.forecast.module import ForecastModule
+from wayfox.lightning_modules.forecast.optimizer import Stages
+from wayfox.lightning_modules.imitation.baseline import BaselineModule
+from wayfox.lightning_modules.imitation.module import Imitation
+from wayfox.lightning_modules.imitation.nap import NapModule
 from wayfox.lightning_modules.method import Method
-from wayfox.lightning_modules.nap import NapModule
 from wayfox.lightning_modules.optimization import Optimization
-from wayfox.lightning_modules.play import PlayModule
-from wayfox.lightning_modules.play_settings import PlaySettings
-from wayfox.lightning_modules.ppo import PpoModule
-from wayfox.lightning_modules.ppo_settings import PpoSettings
-from wayfox.lightning_modules.rnet import RNetModule
-from wayfox.lightning_modules.routes import RouteModule
-from wayfox.lightning_modules.rules import RulesModule
-from wayfox.lightning_modules.scale_free import ScaleFree
-from wayfox.lightning_modules.shaping import Shaping
-from wayfox.lightning_modules.sprl import SprlModule
+from wayfox.lightning_modules.play.nap import PlayModule
+from wayfox.lightning_modules.play.rules import RulesModule
+from wayfox.lightning_modules.play.settings import PlaySettings
+from wayfox.lightning_modules.rl.ppo import PpoModule
+from wayfox.lightning_modules.rl.rnet import RNetModule
+from wayfox.lightning_modules.rl.scale_free import ScaleFree
+from wayfox.lightning_modules.rl.settings import PpoSettings
+from wayfox.lightning_modules.rl.shaping import Shaping
+from wayfox.lightning_modules.rl.sprl import SprlModule
+from wayfox.lightning_modules.tracks.module import RouteModule
 
 __all__ = [
     "BaselineModule",

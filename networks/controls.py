@@ -7,9 +7,9 @@ import torch
 from torch import Tensor, nn
 
 from wayfox.envs.episode import Episode
-from wayfox.networks.habits import Habits
-from wayfox.networks.planning import PlanningPolicy
-from wayfox.networks.routes import RoutePolicy
+from wayfox.networks.nap.planning import PlanningPolicy
+from wayfox.networks.tracks.policy import RoutePolicy
+from wayfox.networks.tracks.prior import Habits
 from wayfox.solvers import Plan
 from wayfox.solvers.moves import Moves
 

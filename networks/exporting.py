@@ -12,11 +12,11 @@ from typing import Any, cast
 import torch
 from torch import Tensor, nn
 
-from wayfox.networks.endpoints import likeliest_cells
 from wayfox.networks.frames import is_alike
-from wayfox.networks.planning import PlanningPolicy
+from wayfox.networks.nap.endpoints import likeliest_cells
+from wayfox.networks.nap.planning import PlanningPolicy
 from wayfox.networks.policies import Policy, finds_endpoints, first_action
-from wayfox.networks.routes import RoutePolicy
+from wayfox.networks.tracks.policy import RoutePolicy
 from wayfox.solvers.arguments import checked
 from wayfox.solvers.backends.tensors import solve_with_tensors
 from wayfox.solvers.problem import is_inside

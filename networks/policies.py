@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from wayfox.envs.frames import CELL_PIXELS
 from wayfox.networks.arguments import rebuildable
-from wayfox.networks.endpoints import likeliest_cells
+from wayfox.networks.nap.endpoints import likeliest_cells
 from wayfox.solvers.moves import EIGHT, Moves, Offsets, checked_moves, moves_taken, offsets_of
 
 _BATCH_VALUES, _BATCH_CELLS = 2**25, 20_000

@@ -17,7 +17,7 @@ from torch import Tensor, distributed
 
 from wayfox.networks.arguments import rebuildable
 from wayfox.networks.observations import Layout, States, as_tensors
-from wayfox.networks.rnet import SiameseRNet
+from wayfox.networks.rl.rnet import SiameseRNet
 from wayfox.reachability import triplets
 from wayfox.reachability.settings import RNetSettings
 

@@ -9,8 +9,8 @@ from gymnasium import Space
 from numpy.typing import NDArray
 from torch import Tensor
 
-from wayfox.networks.encoder import flat_reader
 from wayfox.networks.observations import Layout, States, as_tensors
+from wayfox.networks.rl.encoder import flat_reader
 from wayfox.reachability.streaming import StreamingCost
 
 MEMORY = 256

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from numbers import Integral, Real
 
-from wayfox.networks.encoder import Convolutions, checked_convolutions
+from wayfox.networks.rl.encoder import Convolutions, checked_convolutions
 
 
 def check_counts(owner: object, *names: str, low: int = 1) -> None:

@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from wayfox.networks.play_policy import Decision, PlayPolicy
-from wayfox.rollouts.seeing import Viewer
+from wayfox.networks.play.policy import Decision, PlayPolicy
+from wayfox.rollouts.boards.seeing import Viewer
 
 _RANDOM_SHARE, _MOST_DARING = 0.05, 4.0
 

@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 from wayfox.envs.errors import EnvError
 from wayfox.envs.outcomes import SUCCESS_KEYS
 from wayfox.envs.pools import Pool
-from wayfox.networks.actor_critic import ActorCritic
 from wayfox.networks.observations import Layout
+from wayfox.networks.rl.actor_critic import ActorCritic
 from wayfox.reachability.transitions import Steps, Transitions, name_of
 from wayfox.rollouts.children import obey_only_the_parent, signals_held
 from wayfox.rollouts.episodes import TRAINING_SEEDS

@@ -12,9 +12,9 @@ from minigrid.envs import DoorKeyEnv
 from wayfox.experiments.policies import LoadedAgent
 from wayfox.experiments.reports.board import why_no_agent
 from wayfox.networks import ActorCritic, Encoder
-from wayfox.rollouts.boards import board_like, find_board
+from wayfox.rollouts.boards.search import board_like, find_board
+from wayfox.rollouts.boards.views import view_of
 from wayfox.rollouts.making import EnvMaker
-from wayfox.rollouts.views import view_of
 
 MOVES = np.array([(0, 0), (-1, 0), (1, 0), (0, -1), (0, 1)])
 MINIGRID = {"render_mode": "rgb_array", "highlight": False, "tile_size": 8}

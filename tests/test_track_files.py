@@ -14,13 +14,13 @@ from PIL import Image
 from tests import recordings as made
 from wayfox.datamodules import DemonstrationError
 from wayfox.datamodules.episodes import Layout
-from wayfox.datamodules.track_paths import still_path
-from wayfox.datamodules.track_sketches import recognised, sketch
-from wayfox.datamodules.track_splits import SHARES, by_steps
-from wayfox.datamodules.track_tables import read_tracks
-from wayfox.datamodules.tracks import Recording
-from wayfox.datamodules.videos import read_video
-from wayfox.lightning_modules.route_error import route_error
+from wayfox.datamodules.tracks.module import Recording
+from wayfox.datamodules.tracks.paths import still_path
+from wayfox.datamodules.tracks.sketches import recognised, sketch
+from wayfox.datamodules.tracks.splits import SHARES, by_steps
+from wayfox.datamodules.tracks.tables import read_tracks
+from wayfox.datamodules.tracks.videos import read_video
+from wayfox.lightning_modules.tracks.error import route_error
 
 LAYOUT = Layout((12, 16), 8)
 SAVED = {

@@ -14,7 +14,7 @@ from wayfox.experiments.tasks import Task
 from wayfox.experiments.tasks.play import PlayTask
 from wayfox.lightning_modules import PlayModule, PlaySettings
 from wayfox.lightning_modules.method import Method
-from wayfox.lightning_modules.play_settings import LEAST_ROUND
+from wayfox.lightning_modules.play.settings import LEAST_ROUND
 from wayfox.networks import PlayNetwork, PlayPolicy
 
 

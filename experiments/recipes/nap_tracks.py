@@ -6,9 +6,9 @@ from wayfox.conf import Config, ConfigError
 from wayfox.experiments.recipes.nap import Nap
 from wayfox.experiments.tasks import Task
 from wayfox.lightning_modules.method import Method
-from wayfox.lightning_modules.routes import RouteModule
-from wayfox.networks.habits import Habits
-from wayfox.networks.routes import RoutePolicy
+from wayfox.lightning_modules.tracks.module import RouteModule
+from wayfox.networks.tracks.policy import RoutePolicy
+from wayfox.networks.tracks.prior import Habits
 from wayfox.solvers import hamming_loss
 
 _STRAIGHT = (

@@ -17,7 +17,7 @@ from wayfox.experiments.tasks import Task, task_of
 from wayfox.experiments.tasks.environment import Probed
 from wayfox.lightning_modules import PpoModule, PpoSettings, Shaping
 from wayfox.lightning_modules.method import Method
-from wayfox.networks.actor_critic import ActorCritic
+from wayfox.networks.rl.actor_critic import ActorCritic
 from wayfox.reachability.settings import RNetSettings
 from wayfox.rollouts.making import WinsOn
 

@@ -11,10 +11,10 @@ from wayfox.experiments.reports.page import Section
 from wayfox.experiments.reports.rules import rules_sections
 from wayfox.experiments.tasks import Task
 from wayfox.lightning_modules.method import Method
-from wayfox.lightning_modules.rules import FIRST_ROUND, ONE_PROCESS, RulesModule, cell_of
+from wayfox.lightning_modules.play.rules import FIRST_ROUND, ONE_PROCESS, RulesModule, cell_of
 from wayfox.networks.rules.language import Rule
 from wayfox.networks.rules.policy import RulesActor, RulesPlan, RulesPolicy
-from wayfox.rollouts.views import view_of
+from wayfox.rollouts.boards.views import view_of
 
 
 class Rules(PlayRecipe):

@@ -7,7 +7,7 @@ from PIL import Image, ImageDraw
 
 from wayfox.experiments.reports.animation import GOAL_COLOUR, PLAN_COLOUR
 from wayfox.networks.frames import as_colour
-from wayfox.rollouts.boards import Board
+from wayfox.rollouts.boards.search import Board
 
 _SIDE = 640
 

@@ -17,12 +17,12 @@ from wayfox.experiments.reports import animation
 from wayfox.experiments.reports.page import Animation
 from wayfox.experiments.reports.panels import animate
 from wayfox.experiments.tasks import Task
-from wayfox.lightning_modules.imitation import SHOWN_EPISODES, SHOWN_STEPS
+from wayfox.lightning_modules.imitation.module import SHOWN_EPISODES, SHOWN_STEPS
 from wayfox.lightning_modules.measures import named, shortest
 from wayfox.lightning_modules.method import Method
 from wayfox.networks.frames import as_colour, at_size
+from wayfox.rollouts.boards.views import View, views_in
 from wayfox.rollouts.making import rendered
-from wayfox.rollouts.views import View, views_in
 
 Item = TypeVar("Item")
 

@@ -6,7 +6,7 @@ from wayfox.datamodules.task import TaskData
 from wayfox.experiments.reports import plots
 from wayfox.experiments.reports.page import Section
 from wayfox.lightning_modules import ForecastModule
-from wayfox.lightning_modules.forecast_error import (
+from wayfox.lightning_modules.forecast.error import (
     MEASURED_EPISODES,
     ForecastError,
     forecast_error,

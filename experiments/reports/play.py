@@ -17,12 +17,12 @@ from wayfox.experiments.reports.episodes import worst_animations
 from wayfox.experiments.reports.page import Section
 from wayfox.experiments.tasks import Task
 from wayfox.lightning_modules import PlayModule
-from wayfox.lightning_modules.imitation import SHOWN_STEPS
+from wayfox.lightning_modules.imitation.module import SHOWN_STEPS
 from wayfox.networks.frames import as_colour
-from wayfox.networks.play import DEATH, GAIN, JUMP, WIN
-from wayfox.networks.play_policy import Decision, at_cell
+from wayfox.networks.play.network import DEATH, GAIN, JUMP, WIN
+from wayfox.networks.play.policy import Decision, at_cell
 from wayfox.rollouts.acting import Actor
-from wayfox.rollouts.seeing import planes_of
+from wayfox.rollouts.boards.seeing import planes_of
 from wayfox.solvers.expectation import LANDINGS
 
 _MEASURED_STEPS, _MOST_EPISODES = 600, 16

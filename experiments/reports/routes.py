@@ -10,14 +10,14 @@ from matplotlib.figure import Figure
 
 from wayfox.datamodules.copies import source_of
 from wayfox.datamodules.task import TaskData
-from wayfox.datamodules.tracks import Recorded
+from wayfox.datamodules.tracks.module import Recorded
 from wayfox.envs.episode import Episode
 from wayfox.experiments.reports import plots
 from wayfox.experiments.reports.animation import EXPERT_COLOUR, PLAN_COLOUR
 from wayfox.experiments.reports.episodes import items_of
 from wayfox.experiments.reports.page import Section
 from wayfox.lightning_modules.method import Method
-from wayfox.networks.planning import PlanningPolicy
+from wayfox.networks.nap.planning import PlanningPolicy
 
 _MOST_RECORDINGS, _MOST_ROUTES = 8, 12
 _LEGEND = (

@@ -14,7 +14,7 @@ from wayfox.conf import Config, ConfigError, Problem
 from wayfox.conf.storing import from_plain, to_plain
 from wayfox.experiments.errors import RunError
 from wayfox.experiments.runs.folder import CHECKPOINTS, replacing
-from wayfox.lightning_modules.play_migration import migrate
+from wayfox.lightning_modules.play.migration import migrate
 
 FORMAT = 1
 

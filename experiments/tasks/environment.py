@@ -18,10 +18,10 @@ from wayfox.experiments.components import search_working_folder
 from wayfox.networks.frames import as_frames, at_size, is_alike
 from wayfox.networks.observations import some_member
 from wayfox.reachability.streaming import Distance
-from wayfox.rollouts.boards import Board
+from wayfox.rollouts.boards.search import Board
+from wayfox.rollouts.boards.seeing import Repeated
 from wayfox.rollouts.episodes import TRAINING_SEEDS, demonstrate
 from wayfox.rollouts.making import Checked, Env, EnvMaker, Rendered, WinsOn
-from wayfox.rollouts.seeing import Repeated
 from wayfox.solvers.moves import Moves, checked_moves, offsets_of
 
 _DOCUMENTED_WINS = dict.fromkeys(("MountainCar-v0", "Acrobot-v1", "CliffWalking-v1"), "terminated")

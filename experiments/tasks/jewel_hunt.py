@@ -17,7 +17,7 @@ from wayfox.envs.jewel_hunt.drawing import draw
 from wayfox.experiments.runs.splits import Record
 from wayfox.experiments.tasks.environment import Environment, Probed
 from wayfox.rollouts import EnvMaker
-from wayfox.rollouts.boards import Board
+from wayfox.rollouts.boards.search import Board
 
 _SCENE_PIXELS = 40
 

@@ -26,10 +26,10 @@ from wayfox.experiments.runs import folder as run_folder
 from wayfox.experiments.tasks.environment import Environment
 from wayfox.experiments.tasks.task import Task
 from wayfox.networks.frames import is_alike
-from wayfox.networks.play_policy import GIVEN
-from wayfox.rollouts.boards import Board, NoAgent, board_like, find_board
+from wayfox.networks.play.policy import GIVEN
+from wayfox.rollouts.boards.search import Board, NoAgent, board_like, find_board
+from wayfox.rollouts.boards.views import View, has_frames
 from wayfox.rollouts.making import Env
-from wayfox.rollouts.views import View, has_frames
 from wayfox.solvers.moves import checked_moves, offsets_of
 
 

@@ -15,7 +15,7 @@ from wayfox.datamodules.copies import source_of
 from wayfox.datamodules.demonstrations import evaluation_chunks, shape_in
 from wayfox.datamodules.episodes import naming
 from wayfox.datamodules.folders import SPLITS
-from wayfox.datamodules.tracks import USED, Recorded, Recording, check_counts, told
+from wayfox.datamodules.tracks.module import USED, Recorded, Recording, check_counts, told
 from wayfox.envs.episode import Episode
 from wayfox.envs.errors import DemonstrationError
 from wayfox.experiments.runs import splits

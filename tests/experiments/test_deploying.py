@@ -17,9 +17,9 @@ from wayfox.experiments.cli import train_command
 from wayfox.experiments.policies import LoadedAgent, LoadedPolicy
 from wayfox.experiments.recipes import ImitationRecipe
 from wayfox.networks import Advection, PlanningPolicy, ReactivePolicy
-from wayfox.networks.actor_critic import ActorCritic
-from wayfox.networks.conv import ConvCosts
-from wayfox.networks.encoder import Encoder
+from wayfox.networks.nap.conv import ConvCosts
+from wayfox.networks.rl.actor_critic import ActorCritic
+from wayfox.networks.rl.encoder import Encoder
 
 ALONE = """
 import sys, numpy as np, onnxruntime

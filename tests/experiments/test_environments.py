@@ -20,7 +20,7 @@ from wayfox.experiments.recipes import recipe_of
 from wayfox.experiments.runs.results import write_results
 from wayfox.experiments.tasks import task_of
 from wayfox.lightning_modules import PpoModule, PpoSettings
-from wayfox.lightning_modules.policy_gradient import diagnostics
+from wayfox.lightning_modules.rl.policy_gradient import diagnostics
 from wayfox.networks import ActorCritic, Encoder
 
 LARGEST = np.finfo(np.float64).max

@@ -14,7 +14,7 @@ from wayfox.experiments import load_policy, train
 from wayfox.experiments.cli import evaluate_command, train_command
 from wayfox.experiments.fitting.saving import Saving
 from wayfox.experiments.reports.forecast import advice
-from wayfox.lightning_modules.forecast_error import ForecastError
+from wayfox.lightning_modules.forecast.error import ForecastError
 from wayfox.networks import Forecast
 
 pytestmark = pytest.mark.filterwarnings("ignore:The forecast is no better")

@@ -12,7 +12,7 @@ from wayfox.datamodules import export_demonstrations, write_episode
 from wayfox.envs import JewelHunt, generate_splits
 from wayfox.experiments import load_policy, train
 from wayfox.experiments.cli import evaluate_command, train_command
-from wayfox.lightning_modules.agreement import overlap
+from wayfox.lightning_modules.imitation.agreement import overlap
 from wayfox.networks.policies import first_action
 from wayfox.solvers import shortest_path
 

@@ -20,7 +20,7 @@ from wayfox.experiments import load_policy, train
 from wayfox.experiments.cli import evaluate_command, sweep_command, train_command
 from wayfox.lightning_modules import PlayModule, PlaySettings
 from wayfox.networks import PlayNetwork, PlayPolicy
-from wayfox.rollouts.boards import NoAgent
+from wayfox.rollouts.boards.search import NoAgent
 
 PLAY = ["experiment=nap_play", "trainer.accelerator=cpu", "data.val_levels=2"]
 PLAY += ["network.kwargs.hidden=16", "network.kwargs.horizon=2", "play.rounds=2"]

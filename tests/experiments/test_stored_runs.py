@@ -9,7 +9,7 @@ import torch
 
 from wayfox.experiments.cli import evaluate_command, train_command
 from wayfox.experiments.runs.metrics_log import read_rows
-from wayfox.networks.resnet import ResNetActions, ResNetCosts
+from wayfox.networks.nap.resnet import ResNetActions, ResNetCosts
 
 DATA = Path(__file__).parents[1] / "data"
 

@@ -16,8 +16,8 @@ from wayfox.envs.episode import Episode
 from wayfox.experiments import evaluate, load_policy, train
 from wayfox.experiments.cli import evaluate_command, train_command
 from wayfox.experiments.runs.results import verdict
-from wayfox.lightning_modules.route_error import beats_the_line
-from wayfox.lightning_modules.routes import RouteModule, route_loss
+from wayfox.lightning_modules.tracks.error import beats_the_line
+from wayfox.lightning_modules.tracks.module import RouteModule, route_loss
 from wayfox.networks import ConvCosts, Habits, RoutePolicy
 
 BRIEF = [

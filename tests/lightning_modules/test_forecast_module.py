@@ -8,9 +8,9 @@ from wayfox.datamodules.clips import ForecastSamples
 from wayfox.envs.episode import Episode
 from wayfox.envs.expert import shortest_win
 from wayfox.lightning_modules import ForecastModule, Stages
-from wayfox.lightning_modules.forecast_error import forecast_error, total
-from wayfox.lightning_modules.forecast_losses import mirrored, until_arrival
-from wayfox.lightning_modules.forecast_optimizer import orthogonalised
+from wayfox.lightning_modules.forecast.error import forecast_error, total
+from wayfox.lightning_modules.forecast.losses import mirrored, until_arrival
+from wayfox.lightning_modules.forecast.optimizer import orthogonalised
 from wayfox.networks import Forecast, ForecastPolicy
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(workers|LeafSpec)")

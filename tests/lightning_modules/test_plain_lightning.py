@@ -149,7 +149,7 @@ def test_a_users_code_is_asked_for_and_never_imported():
     "forged",
     [
         {"wayfox_class": "trap:Anything"},
-        {"wayfox_class": "wayfox.networks.conv:torch"},
+        {"wayfox_class": "wayfox.networks.nap.conv:torch"},
         {"wayfox_function": "trap:anything"},
         {"wayfox_class": "wayfox.rollouts.making:EnvMaker", "id": "trap:Game-v0"},
     ],

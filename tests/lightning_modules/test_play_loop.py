@@ -8,7 +8,7 @@ from pytorch_lightning import Trainer
 from pytorch_lightning.callbacks import ModelCheckpoint
 
 from wayfox.datamodules import PlayData, RolloutData
-from wayfox.lightning_modules.play_loop import PlayLoop
+from wayfox.lightning_modules.play.loop import PlayLoop
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(no optimizer|returned `None`|val_dataloader)")
 

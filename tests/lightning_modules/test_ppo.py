@@ -12,12 +12,12 @@ from gymnasium import spaces
 from wayfox.conf import ConfigError, load_config
 from wayfox.experiments import load_policy, train
 from wayfox.lightning_modules import SprlModule
-from wayfox.lightning_modules.estimator import Context
-from wayfox.lightning_modules.policy_gradient import advantages, clipped_loss
-from wayfox.lightning_modules.shaping import Shaping
-from wayfox.networks.actor_critic import ActorCritic
-from wayfox.networks.encoder import Encoder
+from wayfox.lightning_modules.rl.estimator import Context
+from wayfox.lightning_modules.rl.policy_gradient import advantages, clipped_loss
+from wayfox.lightning_modules.rl.shaping import Shaping
 from wayfox.networks.observations import Layout, as_tensors
+from wayfox.networks.rl.actor_critic import ActorCritic
+from wayfox.networks.rl.encoder import Encoder
 from wayfox.reachability.streaming import ExactReachability, StreamingCost
 from wayfox.reachability.transitions import Ended
 from wayfox.rollouts.collecting import Collector

@@ -10,7 +10,7 @@ from gymnasium import spaces
 from pytorch_lightning import Trainer
 
 from wayfox.lightning_modules import PpoModule, PpoSettings, ScaleFree, Shaping, SprlModule
-from wayfox.lightning_modules.estimator import Context
+from wayfox.lightning_modules.rl.estimator import Context
 from wayfox.networks import ActorCritic, Encoder
 from wayfox.reachability import OnlineRNet, StreamingCost
 from wayfox.rollouts import EnvMaker

@@ -9,9 +9,9 @@ from wayfox.experiments import load_policy, train
 from wayfox.experiments.runs.metrics_log import read_rows
 from wayfox.experiments.sweeps.figures import validation_curve
 from wayfox.lightning_modules import ScaleFree, Shaping, SprlModule
-from wayfox.lightning_modules.estimator import Context
-from wayfox.lightning_modules.policy_gradient import advantages, clipped_loss
-from wayfox.lightning_modules.scale_free import cost_advantages, step_penalties
+from wayfox.lightning_modules.rl.estimator import Context
+from wayfox.lightning_modules.rl.policy_gradient import advantages, clipped_loss
+from wayfox.lightning_modules.rl.scale_free import cost_advantages, step_penalties
 from wayfox.networks import ActorCritic, Encoder
 from wayfox.networks.observations import Layout
 from wayfox.reachability import OnlineRNet, StreamingCost

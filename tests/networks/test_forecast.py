@@ -5,7 +5,7 @@ import torch
 from torch.nn.functional import leaky_relu
 
 from wayfox.networks import Forecast, ForecastPolicy
-from wayfox.networks.routing import Routing, goal_mask
+from wayfox.networks.nap.routing import Routing, goal_mask
 from wayfox.solvers.moves import offsets_of
 
 

@@ -9,12 +9,12 @@ from wayfox.envs.frames import stack_frames
 from wayfox.envs.jewel_hunt import sprites
 from wayfox.envs.jewel_hunt.rules import blocked_cells
 from wayfox.lightning_modules import Optimization
-from wayfox.lightning_modules.imitation import Imitation
+from wayfox.lightning_modules.imitation.module import Imitation
 from wayfox.networks import Advection, PlanningPolicy
-from wayfox.networks.action_head import AdvectionActions
-from wayfox.networks.conv import ConvCosts
 from wayfox.networks.frames import as_frames, as_picture
-from wayfox.networks.resnet import ResNetActions, ResNetCosts, _SkippingConv
+from wayfox.networks.nap.action_head import AdvectionActions
+from wayfox.networks.nap.conv import ConvCosts
+from wayfox.networks.nap.resnet import ResNetActions, ResNetCosts, _SkippingConv
 
 
 def knowing_boxes(horizon):

@@ -5,14 +5,14 @@ import numpy as np
 import pytest
 import torch
 
-from wayfox.datamodules.replay import Replay
+from wayfox.datamodules.play.replay import Replay
 from wayfox.envs.episode import Episode
-from wayfox.lightning_modules.play_losses import move_loss
-from wayfox.lightning_modules.play_returns import returns_of
+from wayfox.lightning_modules.play.losses import move_loss
+from wayfox.lightning_modules.play.returns import returns_of
 from wayfox.networks import PlayNetwork, PlayPolicy
-from wayfox.networks.play import COST, DEATH, GAIN, JUMP, NOTHING, WIN, MoveModel, Outcomes
+from wayfox.networks.play.network import COST, DEATH, GAIN, JUMP, NOTHING, WIN, MoveModel, Outcomes
 from wayfox.rollouts import EnvMaker
-from wayfox.rollouts.seeing import Repeated, Viewer
+from wayfox.rollouts.boards.seeing import Repeated, Viewer
 from wayfox.solvers.expectation import LANDINGS, at_landings
 
 

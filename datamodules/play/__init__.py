@@ -1,0 +1,1 @@
+"""Rounds of play, and the replay that keeps them."""

@@ -1,0 +1,1 @@
+"""Real tracks, and the pictures behind them."""

@@ -1,0 +1,1 @@
+"""`nap_forecast`: imitation with a learned forecast."""

@@ -1,0 +1,1 @@
+"""The methods that learn from their own play."""

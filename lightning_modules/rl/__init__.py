@@ -1,0 +1,1 @@
+"""PPO, SPRL and RNet."""

@@ -1,0 +1,1 @@
+"""`nap_tracks`: imitation of real tracks."""

@@ -1,0 +1,142 @@
+"""A cost network that forecasts the pictures, and gives each cell a cost from them."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from wayfox.envs.frames import CELL_PIXELS
+from wayfox.networks.arguments import rebuildable
+from wayfox.networks.forecast.change_cost import Veto
+from wayfox.networks.forecast.forecaster import Forecaster
+
+_COST_HIDDEN, _LEAK = 32, 0.1
+"""With plain ReLUs, a rare tile can switch off every unit, and then its cost cannot be learned."""
+
+_RISK_WEIGHT = 30.0
+"""A chance of one in ten to meet a hazard is then worth a detour of three steps."""
+
+_HAZARD = 3.0
+"""A tile whose own cost is above this is a hazard."""
+
+_HIDDEN, _REACH = range(8, 1025), range(1, 9)
+
+
+@rebuildable
+class Forecast(nn.Module):
+    """Gives costs for a world whose motion is learned. No weight depends on the grid or on T.
+
+    A cell has three logits at each step. The first gives its forecast tile's own cost, which is low
+    if the expert steps on such tiles. The second gives the risk that the cell really holds a
+    hazard. That puts a cost on a faint blur, which an expert who knows the future steps on as
+    readily as on ground. The third is the `Veto`'s, which also reads the tiles before and after.
+
+    `ForecastModule` trains it, and `ForecastPolicy` plans on it.
+
+    Args:
+        horizon: T, the number of steps to give costs for. Step 0 is the present, and is free.
+        cell_pixels: the side of a cell in the frames.
+        channels: those of one picture.
+        hidden: the size of each cell's state in the forecast.
+        reach: how many cells a thing can move in one step, at most.
+        fade: a cost t steps ahead counts `fade**t` times, since the far future is less certain.
+            The part of a cell's cost that is there at every step, such as a wall's, never fades.
+        still: a control, which takes the current picture as the forecast for every step.
+
+    Attributes:
+        floor: is subtracted from each tile's own cost, so that ordinary ground is free.
+    """
+
+    floor: Tensor
+
+    def __init__(
+        self,
+        horizon: int = 12,
+        cell_pixels: int = CELL_PIXELS,
+        channels: int = 3,
+        hidden: int = 64,
+        reach: int = 1,
+        fade: float = 0.7,
+        still: bool = False,
+    ) -> None:
+        super().__init__()
+        if horizon < 2:
+            raise ValueError(f"a forecast needs a horizon of at least 2 steps, got {horizon}")
+        for name, value, allowed in (("hidden", hidden, _HIDDEN), ("reach", reach, _REACH)):
+            if value not in allowed:
+                raise ValueError(f"{name} must be from {allowed[0]} to {allowed[-1]}, got {value}")
+        if not 0 < fade <= 1:
+            raise ValueError(f"fade must be above 0 and at most 1, got {fade}")
+        self.horizon, self.channels, self.fade, self.still = horizon, channels, fade, still
+        self.forecaster = Forecaster(channels, cell_pixels, hidden, reach)
+        self.look = nn.Linear(channels * cell_pixels**2, _COST_HIDDEN)
+        self.heads = nn.Linear(_COST_HIDDEN, 2)
+        self.veto = Veto(self.look.in_features)
+        self.register_buffer("floor", torch.zeros(()))
+
+    def cost_weights(self) -> list[nn.Parameter]:
+        """All weights but the forecaster's."""
+        return [*self.look.parameters(), *self.heads.parameters(), *self.veto.parameters()]
+
+    def forward(self, frames: Tensor) -> Tensor:
+        """`[B, 2C, height, width]` frames in [0, 1] to `[B, T, H, W]` costs."""
+        logits = self.logits(frames)
+        return self.faded(self.own_cost(logits) + self.risk(logits) + self.veto_cost(logits))
+
+    def pictures(self, frames: Tensor) -> Tensor:
+        """`[B, T, C, height, width]` in [0, 1]: the current picture, and then the forecast."""
+        current = frames[:, None, self.channels :]
+        if self.still:
+            return current.repeat(1, self.horizon, 1, 1, 1)
+        later = self.forecaster.pictures(self.forecaster(self._tiles(frames), self.horizon - 1))
+        return torch.cat([current, later.clamp(0, 1).to(current.dtype)], dim=1)
+
+    def logits(self, frames: Tensor) -> Tensor:
+        """`[B, T - 1, H, W, 3]`, for the steps ahead. The forecast gets no gradient."""
+        tiles, steps = self._tiles(frames), self.horizon - 1
+        layers, decode = (self.look, self.veto.read), self.forecaster.decode
+        if self.still:
+            own, changes = (each(tiles[:, 1:]).repeat(1, steps, 1, 1, 1) for each in layers)
+        else:
+            with torch.no_grad():
+                states = self.forecaster.states(tiles, steps)
+            # Decoding a tile and reading it are both linear, so the tiles need not be drawn.
+            weight, bias = decode.weight.detach(), decode.bias.detach()
+            own, changes = (functional.linear(states, e.weight @ weight, e(bias)) for e in layers)
+        veto = self.veto(torch.cat([self.veto.read(tiles[:, 1:]), changes], dim=1))
+        return torch.cat([self._logits(own), veto[..., None].to(self.floor.dtype)], dim=4)
+
+    def own_cost(self, logits: Tensor) -> Tensor:
+        """Each tile's own cost, which is never negative."""
+        return (functional.softplus(logits[..., 0]) - self.floor).relu()
+
+    def risk(self, logits: Tensor) -> Tensor:
+        """The cost of each tile's risk: a multiple of minus the log of the chance to be safe."""
+        return _RISK_WEIGHT * functional.softplus(logits[..., 1])
+
+    def veto_cost(self, logits: Tensor) -> Tensor:
+        """The cost of how each cell changes around the step."""
+        return self.veto.cost(logits[..., 2])
+
+    def hazards(self, pictures: Tensor) -> Tensor:
+        """`[B, N, H, W]`: the cells of `[B, N, C, height, width]` pictures that show a hazard."""
+        return self.own_cost(self._logits(self.look(self.forecaster.tiles(pictures)))) > _HAZARD
+
+    def faded(self, costs: Tensor) -> Tensor:
+        """`[B, T, H, W]`, from the `[B, T - 1, H, W]` costs of the steps ahead."""
+        lasting = costs.amin(dim=1, keepdim=True)
+        fade = self.fade ** torch.arange(1, self.horizon, device=costs.device)[:, None, None]
+        return torch.cat([torch.zeros_like(lasting), lasting + fade * (costs - lasting)], dim=1)
+
+    def _tiles(self, frames: Tensor) -> Tensor:
+        if frames.shape[1] != 2 * self.channels:
+            raise ValueError(
+                f"this network takes two pictures of {self.channels} channels,"
+                f" but the frames have {frames.shape[1]} channels in all"
+            )
+        return self.forecaster.tiles(frames.unflatten(1, (2, self.channels)))
+
+    def _logits(self, features: Tensor) -> Tensor:
+        logits: Tensor = self.heads(functional.leaky_relu(features, _LEAK))
+        if not torch.compiler.is_compiling() and logits.isnan().any():
+            raise FloatingPointError("the network's output is NaN")
+        return logits.to(self.floor.dtype)

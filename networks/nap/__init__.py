@@ -1,0 +1,1 @@
+"""NAP and its baselines: networks that give costs or actions, and the planning policy."""

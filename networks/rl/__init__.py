@@ -1,0 +1,1 @@
+"""The networks of PPO, SPRL and RNet."""

@@ -1,0 +1,1 @@
+"""Find a game's board, and show it to a policy."""
