@@ -1,6 +1,5 @@
 """Check an episode's arrays and store its pictures, whether they came from a file or memory."""
 
-import math
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,7 +13,7 @@ from wayfox.datamodules.copies import source_from
 from wayfox.envs.episode import Episode
 from wayfox.envs.errors import DemonstrationError
 from wayfox.envs.outcomes import outcome_of
-from wayfox.networks.frames import as_picture, picture_shape, resized
+from wayfox.networks.frames import as_picture, has_channels_first, picture_shape, resized
 from wayfox.rollouts.picture_store import PictureStore, StoredPictures
 from wayfox.solvers.moves import Moves, checked_moves, offsets_of
 
@@ -52,7 +51,11 @@ class Layout:
     def episode(self, name: str | Path, arrays: Arrays) -> Episode:
         """Check the arrays, and store the pictures. Only a few are in memory at a time."""
         shape, cells = checked_pictures(arrays), None
-        self._check_axes(arrays["frames"].shape, shape)
+        if has_channels_first(shape, self.grid):
+            raise ValueError(
+                "frames must be [L, height, width, 3] or [L, height, width, C]. With the channels"
+                f" last, {list(arrays['frames'].shape)} does not fit the grid"
+            )
         area = "{}x{} grid; cells are [row, column], and data.grid is [rows, columns]"
         if self.needs == "cells" or (self.needs == "actions" and "cells" in arrays):
             moves = self.moves if self.needs == "cells" else None
@@ -73,21 +76,6 @@ class Layout:
         source = source_from(str(name), shape, previous, stored(arrays["frames"]), cells)
         goal = cells[-1] if cells is not None and self.needs == "cells" else None
         return Episode(pictures, "previous" in arrays, cells, goal, source=source, **steps)
-
-    def _check_axes(self, stored: tuple[int, ...], shape: tuple[int, int, int]) -> None:
-        """Refuse pictures that fit the grid better if their channels are taken to come first."""
-
-        def distortion(height: int, width: int) -> float:
-            fits = height >= self.grid[0] and width >= self.grid[1]
-            return abs(math.log(height * self.grid[1] / width / self.grid[0])) if fits else math.inf
-
-        last, first = distortion(*shape[:2]), distortion(*shape[1:])
-        is_first = shape[0] <= 4 and (first < last or shape[0] % self.grid[0])
-        if shape[2] != 3 and (is_first or last == math.inf or first == 0 < last):
-            raise ValueError(
-                "frames must be [L, height, width, 3] or [L, height, width, C]. With the channels"
-                f" last, {list(stored)} does not fit the grid"
-            )
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """What networks assume of their input: the previous and the current picture, of C channels each."""
 
+import math
 from collections.abc import Sequence
 from colorsys import hsv_to_rgb
 from dataclasses import dataclass, replace
@@ -21,6 +22,26 @@ _MOST_STRETCH = 1.15
 def standardised(frames: Tensor) -> Tensor:
     """`[B, C, height, width]` frames in [0, 1], centred and laid out for fast convolutions."""
     return (frames - 0.4).mul_(4).contiguous(memory_format=torch.channels_last)
+
+
+def gain_of(peak: int) -> int:
+    """The factor that brings pictures whose largest value is `peak` near to 255."""
+    return 255 // (peak or 255)
+
+
+def has_channels_first(shape: Sequence[int], grid: Sequence[int]) -> bool:
+    """Whether a picture of this shape clearly fits the `grid` better as `[C, height, width]`."""
+
+    def distortion(height: int, width: int) -> float:
+        fits = height >= grid[0] and width >= grid[1]
+        return abs(math.log(height * grid[1] / width / grid[0])) if fits else math.inf
+
+    if len(shape) != 3 or shape[0] > MAX_CHANNELS or shape[2] in (1, 3):
+        return False
+    last, first = distortion(*shape[:2]), distortion(*shape[1:])
+    if shape[2] > MAX_CHANNELS or (shape[0] <= 4 and shape[0] % grid[0]):
+        return True
+    return first < last and (shape[0] <= 4 or first == 0 or last == math.inf)
 
 
 def picture_shape(

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 
 from wayfox.envs.frames import CELL_PIXELS
 from wayfox.networks.arguments import rebuildable
+from wayfox.networks.frames import gain_of
 from wayfox.networks.nap.endpoints import likeliest_cells
 from wayfox.solvers.moves import EIGHT, Moves, Offsets, checked_moves, moves_taken, offsets_of
 
@@ -77,7 +78,7 @@ class Policy(nn.Module):
 
     def set_range(self, peak: int) -> None:
         """Take pictures whose largest value is `peak`. Planes of 0 and 1 then act as bool ones."""
-        self.gain.fill_(_WHITE // (peak or _WHITE))
+        self.gain.fill_(gain_of(peak))
 
     def scaled(self, pictures: Tensor) -> Tensor:
         """uint8 pictures as floats in [0, 1]."""

@@ -1,8 +1,12 @@
 """What trains the forecast and the costs. K is the number of predicted steps."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 from torch.nn import functional
+
+from wayfox.networks.forecast.forecaster import Forecaster
 
 _STEP_WEIGHT = 0.8
 _CONTRAST_STEPS, _CONTRAST_MARGIN = 3, 3.0
@@ -53,6 +57,29 @@ def picture_loss(predicted: Tensor, real: Tensor, counted: Tensor) -> Tensor:
     weights = counted * _STEP_WEIGHT**steps
     errors = functional.mse_loss(predicted.to(real.dtype), real, reduction="none").mean(dim=4)
     return (errors * weights).sum() / weights.sum().clamp(min=1)
+
+
+def clip_steps(longest: int, progress: float) -> int:
+    """K for an update. It grows from 2 to `longest` as `progress` goes from 0 to 1."""
+    return min(longest, 2 + int((longest - 1) * progress**2))
+
+
+def target_cells(agent: Tensor, is_real: Tensor, grid: Sequence[int]) -> Tensor:
+    """`[B, K, H, W]`: all but the `[B, K, 2]` cells under the agent, in `[B, K]` real steps."""
+    return away_from(agent, *grid) & is_real[..., None, None]
+
+
+def forecast_loss(
+    forecaster: Forecaster, tiles: Tensor, counted: Tensor, marks: Tensor | None = None
+) -> Tensor:
+    """The mean squared error of a forecast, in which each step counts less than the one before.
+
+    Args:
+        forecaster: is given the first two of each clip's tiles, and the `marks` of `mirrored`.
+        tiles: `[B, 2 + K, H, W, D]`.
+        counted: `[B, K, H, W]`, from `target_cells`.
+    """
+    return picture_loss(forecaster(tiles[:, :2], counted.shape[1], marks), tiles[:, 2:], counted)
 
 
 def until_arrival(expert: Tensor, goal: Tensor) -> Tensor:

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from wayfox.lightning_modules.optimization import Optimization, rate_factor
 from wayfox.networks import Forecast
 from wayfox.networks.arguments import rebuildable
+from wayfox.networks.forecast.forecaster import Forecaster
 
 _BETAS = (0.9, 0.95)
 _FULL_RATE_INPUTS = 8
@@ -51,6 +52,16 @@ class Stages:
         return int(self.share * steps)
 
 
+def forecaster_groups(forecaster: Forecaster, optimization: Optimization) -> list[dict[str, Any]]:
+    """Two groups for `MuonAndAdamW`: Muon has the inner matrices, and AdamW the rest."""
+    rest, decay = dict(forecaster.named_parameters()), {"weight_decay": optimization.weight_decay}
+    inner = [rest.pop(n) for n in [*rest] if n.endswith("weight") and n != "decode.weight"]
+    return [
+        {"params": inner, "lr": _MUON_RATE * optimization.lr, "muon": True, **decay},
+        {"params": list(rest.values()), "lr": optimization.lr, **decay},
+    ]
+
+
 def two_stage_optimizer(
     network: Forecast,
     optimization: Optimization,
@@ -62,8 +73,7 @@ def two_stage_optimizer(
 
     The network that finds the `endpoints` has one cycle over both.
     """
-    named, first = dict(network.forecaster.named_parameters()), stages.forecast_steps(steps)
-    inner = [name for name in named if name.endswith("weight") and name != "decode.weight"]
+    first = stages.forecast_steps(steps)
     # A step moves the first layer's output further the more inputs it has.
     first_lr = stages.price_lr * min(1, _FULL_RATE_INPUTS / network.look.in_features) ** 0.5
     firsts, heads = [*network.look.parameters()], [*network.heads.parameters()]
@@ -71,8 +81,7 @@ def two_stage_optimizer(
         firsts += network.veto.read.parameters()
         heads += network.veto.head.parameters()
     groups: list[dict[str, Any]] = [
-        {"params": list(map(named.pop, inner)), "lr": _MUON_RATE * optimization.lr, "muon": True},
-        {"params": list(named.values())},
+        *forecaster_groups(network.forecaster, optimization),
         {"params": firsts, "lr": first_lr},
         {"params": heads, "lr": stages.price_lr},
     ]
