@@ -11,7 +11,7 @@ import yaml
 from wayfox.conf.merging import with_values
 from wayfox.conf.schema import Config
 from wayfox.conf.settings import Setting, from_arguments, from_file, plain_meaning
-from wayfox.redaction import without_secrets
+from wayfox.files import without_secrets
 
 BEFORE_THE_KEY: dict[str, Any] = {
     "forecast.mark_flips": False,

@@ -4,13 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from wayfox.experiments.deployment import load_policy
-    from wayfox.experiments.evaluation import evaluate
+    from wayfox.experiments.evaluation import evaluate, load_policy
     from wayfox.experiments.training import train
 
 __all__ = ["evaluate", "load_policy", "train"]
 
-_HOMES = {"evaluate": "evaluation", "load_policy": "deployment", "train": "training"}
+_HOMES = {"evaluate": "evaluation", "load_policy": "evaluation", "train": "training"}
 
 
 def __getattr__(name: str) -> Any:

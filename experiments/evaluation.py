@@ -2,6 +2,7 @@
 
 import time
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -17,6 +18,24 @@ from wayfox.experiments.runs import folder as run_folder
 from wayfox.experiments.runs.results import Finished
 from wayfox.experiments.tasks import evaluation_config, evaluation_task
 from wayfox.experiments.videos import video_path, write_video
+
+
+def load_policy(run: str | Path, *, checkpoint: str = "best", trust_code: bool = False) -> Any:
+    """The policy of a run folder, on the CPU. For a built-in method it is a `LoadedPolicy`.
+
+    Args:
+        run: the folder.
+        checkpoint: `best` or `last`.
+        trust_code: allow importing a method, a network or an RL environment named `module:Name`.
+    """
+    saved = checkpoints.of_run(run, checkpoint)
+    components.check_trust(saved.config, Path(run), trust_code, ["method"])
+    recipe = recipe_of(saved.config)
+    components.check_trust(saved.config, Path(run), trust_code, recipe.policy_code)
+    with torch.random.fork_rng(devices=[]):
+        model = recipe.model(saved.config)
+    saved.fill(model.eval())
+    return recipe.policy(saved.config, model)
 
 
 def evaluate(config: EvaluationConfig) -> Finished | None:

@@ -1,25 +1,24 @@
 """A policy that has learned from play, for use outside a run."""
 
 from collections.abc import Mapping
-from copy import deepcopy
 from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
-from torch import Tensor, nn
+from torch import Tensor
 
 from wayfox.conf import Problem
-from wayfox.experiments.policies import as_mask, refuse_goal
 from wayfox.networks.exporting import resized_batch, write_onnx
 from wayfox.networks.frames import is_alike
 from wayfox.networks.play.policy import Decision, PlayPolicy
 from wayfox.networks.play.route import Route, route_of
 from wayfox.networks.policies import full_precision
 from wayfox.rollouts.acting import Actor
+from wayfox.rollouts.agents import as_mask
 from wayfox.rollouts.boards.seeing import planes_of
-from wayfox.rollouts.boards.views import view_of
+from wayfox.rollouts.boards.views import NO_GOAL, view_of
 
 
 class LoadedPlayer:
@@ -89,22 +88,19 @@ class LoadedPlayer:
         did. All have a batch axis of any size. `visits` is float `[H, W]`: zeros at an episode's
         start, and then the last `next_visits`.
         """
-        frames = torch.zeros(2, 2 * self.module.network.channels, *self._picture, dtype=torch.uint8)
-        inputs = {"frames": frames, "visits": torch.zeros(2, *self._grid)}
-        inputs |= {name: torch.zeros(2, 2).long() for name in self.module.told}
-        exported = _Exported(deepcopy(self.module).cpu().float())
-        write_onnx(exported, path, inputs, ["action", "next_visits", "found"], "PlayNetwork")
+        shape = (2 * self.module.network.channels, *self._picture)
+        inputs = {"frames": torch.zeros(shape).byte(), "visits": torch.zeros(*self._grid)}
+        inputs |= {name: torch.zeros(2).long() for name in self.module.told}
+        write_onnx(path, self.module, _exported, inputs, ["action", "next_visits", "found"])
 
 
-class _Exported(nn.Module):
-    def __init__(self, policy: PlayPolicy) -> None:
-        super().__init__()
-        self.policy, self.told = policy, policy.told
+def refuse_goal(goal: Any) -> None:
+    """Raise a `ValueError` if a goal is given."""
+    if goal is not None:
+        raise ValueError(NO_GOAL)
 
-    def forward(
-        self, frames: Tensor, visits: Tensor, one: Tensor | None = None, two: Tensor | None = None
-    ) -> tuple[Tensor, ...]:
-        rows, columns = (side * self.policy.network.cell_pixels for side in visits.shape[1:])
-        given = dict(zip(self.told, (one, two), strict=False))
-        decision = self.policy(resized_batch(frames, (rows, columns)), visits, **given)
-        return decision.action, decision.visits, decision.position
+
+def _exported(policy: PlayPolicy, frames: Tensor, visits: Tensor, **given: Tensor) -> Any:
+    rows, columns = (side * policy.network.cell_pixels for side in visits.shape[1:])
+    decision = policy(resized_batch(frames, (rows, columns)), visits, **given)
+    return decision.action, decision.visits, decision.position

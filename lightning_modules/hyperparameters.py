@@ -15,9 +15,9 @@ import torch
 from gymnasium import spaces
 
 from wayfox import networks
+from wayfox.files import without_secrets
 from wayfox.lightning_modules.migrations import CLASS, FORMAT, FUNCTION, NUMBER, up_to_date
 from wayfox.networks.arguments import REBUILDABLE, by_name
-from wayfox.redaction import without_secrets
 from wayfox.rollouts import EnvMaker
 from wayfox.rollouts.making import imports_code
 from wayfox.solvers import fenchel_young_loss, hamming_loss

@@ -9,7 +9,8 @@ import pytest
 from gymnasium import spaces
 from minigrid.envs import DoorKeyEnv
 
-from wayfox.experiments.policies import LoadedAgent
+from wayfox.conf import Config
+from wayfox.experiments.recipes import recipe_of
 from wayfox.experiments.reports.board import why_no_agent
 from wayfox.networks import ActorCritic, Encoder
 from wayfox.rollouts.boards.search import board_like, find_board
@@ -229,9 +230,11 @@ def test_a_stored_view_takes_what_the_game_renders_and_says_how_to_render_it():
 
 def test_an_agent_that_learns_from_rewards_says_that_it_takes_no_goal():
     space = spaces.Dict(cell=box(0, 1, (2,), "f4"))
-    agent = LoadedAgent(ActorCritic(Encoder(space), space, spaces.Discrete(2)))
+    agent = recipe_of(config := Config(method="ppo")).policy(
+        config, ActorCritic(Encoder(space), space, spaces.Discrete(2))
+    )
     seen = {"cell": np.zeros(2, "f4")}
     assert agent(seen) in (0, 1)
-    for given in ([seen, (1, 1)], [seen | {"goal": (1, 1)}]):
+    for given, goal in ((seen, (1, 1)), (seen | {"goal": (1, 1)}, None)):
         with pytest.raises(ValueError, match="cannot take a goal"):
-            agent(*given)
+            agent(given, goal=goal)

@@ -7,7 +7,7 @@ from wayfox.conf import Config, ConfigError, Problem
 from wayfox.datamodules.samples import ExpertSamples
 from wayfox.datamodules.task import TaskData
 from wayfox.experiments.controls import Control
-from wayfox.experiments.policies import LoadedPolicy
+from wayfox.experiments.policies import LoadedImitator
 from wayfox.experiments.recipes.recipe import Recipe
 from wayfox.experiments.reports.episodes import imitation_animations
 from wayfox.experiments.reports.page import Section
@@ -76,9 +76,11 @@ class ImitationRecipe(Recipe):
         scene = [scene_section(task.recordings)] if isinstance(task, TracksTask) else []
         return [*scene, *route_sections(module, data), *animated]
 
-    def policy(self, config: Config, model: Any) -> LoadedPolicy:
+    def policy(self, config: Config, model: Any) -> LoadedImitator:
         """A policy that takes single observations."""
-        return LoadedPolicy(model, config.data.cell_pixels, picture_size(config), _problem(config))
+        return LoadedImitator(
+            model, config.data.cell_pixels, picture_size(config), _problem(config)
+        )
 
     def endpoints(self, config: Config) -> EndpointFinder | None:
         """The policy's `endpoints`, as `nap.endpoints` asks."""

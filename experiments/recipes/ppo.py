@@ -1,14 +1,17 @@
 """PPO in any Gymnasium environment."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from typing import Any, ClassVar, cast
+
+import numpy as np
 
 from wayfox.conf import Config, ConfigError
 from wayfox.datamodules import RolloutData
 from wayfox.datamodules.batching import level_sizes
 from wayfox.datamodules.task import TaskData
 from wayfox.experiments import components
-from wayfox.experiments.policies import LoadedAgent
+from wayfox.experiments.policies import LoadedPolicy
 from wayfox.experiments.recipes.recipe import Recipe
 from wayfox.experiments.reports.episodes import agent_animations
 from wayfox.experiments.reports.page import Section
@@ -19,6 +22,7 @@ from wayfox.lightning_modules import PpoModule, PpoSettings, Shaping
 from wayfox.lightning_modules.method import Method
 from wayfox.networks.rl.actor_critic import ActorCritic
 from wayfox.reachability.settings import RNetSettings
+from wayfox.rollouts.boards.views import NO_GOAL
 from wayfox.rollouts.making import WinsOn
 
 _REFUSED = {
@@ -28,6 +32,18 @@ _REFUSED = {
     "gradient_clip_val": "ppo.max_grad_norm",
 }
 """The Trainer's arguments that do not apply, each with the key to use instead."""
+
+
+class Sampler:
+    """An `ActorCritic` as a `rollouts.agents.Agent`. It draws each action with `rng`."""
+
+    def __init__(self, policy: ActorCritic, rng: np.random.Generator) -> None:
+        self.policy, self.rng = policy, rng
+
+    def step(self, observations: Sequence[Any], states: Sequence[Any]) -> tuple[Any, Any]:
+        """A member of the action space, and the next state, for each episode."""
+        drawn = self.policy.sample(self.policy.layout.pack_each(observations), self.rng)
+        return self.policy.for_environment(drawn), states
 
 
 def controls(config: Config) -> dict[str, Any]:
@@ -112,9 +128,16 @@ class Ppo(Recipe):
         """The policy and its value function, sized for the environment."""
         return self._actor_critic(config, task_of(config).probed)
 
-    def policy(self, config: Config, model: Any) -> LoadedAgent:
-        """An agent that takes single observations."""
-        return LoadedAgent(model)
+    def policy(self, config: Config, model: Any) -> LoadedPolicy:
+        """It draws its actions, as in training, and takes a goal only as a part of the space."""
+
+        def checked(seen: Any) -> Any:
+            if isinstance(seen, Mapping) and "goal" in seen and not model.layout.has("goal"):
+                raise ValueError(NO_GOAL)
+            model.layout.checked(seen)
+            return seen
+
+        return LoadedPolicy(model, Sampler(model, np.random.default_rng(0)), checked)
 
     def _actor_critic(self, config: Config, env: Probed) -> ActorCritic:
         offered = {"uint8_only": True} if config.ppo.earlier_rules else {}

@@ -139,8 +139,16 @@ def read(path: Path) -> Saved:
         migrate(content)
         facts = (ours[name] for name in ("val", "schedule_steps", "seconds"))
         problem = Problem(**ours["problem"]) if ours.get("problem") else None
-        config = replace(from_plain(ours["config"]), problem=problem)
-        return Saved(path, content, config, content["global_step"], *facts)
+        config = from_plain(ours["config"])
+        if problem and problem.picture and problem.actions and not problem.view:
+            # 0.2.0 stored no view, and took the whole picture.
+            view = {"shape": (*problem.picture, problem.channels), "has_goal": True}
+            problem = replace(
+                problem, view=view | {"rendered_with": {}} if config.env.pixels else view
+            )
+        return Saved(
+            path, content, replace(config, problem=problem), content["global_step"], *facts
+        )
     except ValueError as error:
         raise ConfigError(f"{path}: {error}") from None
     except (KeyError, TypeError) as error:

@@ -8,11 +8,13 @@ from contextlib import contextmanager
 from datetime import datetime
 from itertools import count
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 from filelock import FileLock, Timeout
 
 from wayfox.conf import ConfigError
+from wayfox.files import replacing as replacing
+from wayfox.files import write_text as write_text
 
 CONFIG, METRICS, RESULTS = "config.yaml", "metrics.csv", "results.json"
 EPISODES, REPORT, CHECKPOINTS = "episodes.jsonl", "report.html", "checkpoints"
@@ -86,28 +88,6 @@ def locked(folder: Path) -> Iterator[None]:
         yield
     finally:
         lock.release()
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes `path`'s place only once it is whole."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    try:
-        with partial.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from None
-    finally:
-        partial.unlink(missing_ok=True)
-
-
-def write_text(path: Path, text: str) -> None:
-    """Replace `path` by `text` in UTF-8."""
-    with replacing(path) as file:
-        file.write(text.encode(errors="backslashreplace"))
 
 
 def read_json(path: Path, newest: int) -> dict[str, Any]:

@@ -158,10 +158,7 @@ class PlayTask(Task):
     def _like(self, run: Config) -> Board:
         """The `run`'s board, or the larger one of another game, with the keys that were changed."""
         problem, config = cast(Problem, run.problem), self.environment.config
-        shape = (*cast(tuple[int, int], problem.picture), problem.channels)
-        # 0.2.0 stored no view, and took the whole picture.
-        whole = View(shape, rendered_with={} if run.env.pixels else None)
-        view = View(**problem.view) if problem.view else whole
+        view = View(**problem.view or {})
         grid = None if config.data.grid == run.data.grid else config.data.grid
         crop = None if config.data.crop == run.data.crop else config.data.crop
         repeat = config.env.repeat or run.env.repeat or 1

@@ -21,9 +21,9 @@ from wayfox.lightning_modules.tracks.error import route_errors
 from wayfox.networks.frames import as_frames, at_size, resized
 from wayfox.networks.nap.endpoints import likeliest_cells
 from wayfox.networks.policies import Policy, finds_endpoints, is_built_in, samples_at_once
+from wayfox.rollouts.agents import remembering
 from wayfox.rollouts.episodes import Player, demonstrate
 from wayfox.rollouts.making import Env
-from wayfox.rollouts.remembering import remembering
 from wayfox.solvers.moves import offsets_of
 
 DEFAULT_OPTIMIZATION = Optimization(lr=0.005)

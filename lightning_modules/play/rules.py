@@ -20,6 +20,7 @@ from wayfox.networks.rules.novelty import novelty_of
 from wayfox.networks.rules.planner import Planner
 from wayfox.networks.rules.policy import BUDGET, RulesActor, RulesPolicy, board_in
 from wayfox.networks.rules.transitions import Transitions
+from wayfox.rollouts.agents import Acting
 from wayfox.rollouts.boards.search import find_board
 from wayfox.rollouts.episodes import Act
 from wayfox.rollouts.making import Env
@@ -142,7 +143,7 @@ class RulesModule(PlayLoop):
         """The policy's episodes, with no exploration. Before it has rules, it takes action 0."""
         if self.model.model is None:
             return self.player.play(lambda seen: [0] * len(seen), starts)
-        return self.player.play(RulesActor(self.model), starts)
+        return self.player.play(Acting(RulesActor(self.model)), starts)
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         """Keep the latest rules, which a callback that averages weights would have replaced."""

@@ -117,22 +117,19 @@ class RulesPolicy(nn.Module):
 
 
 class RulesActor:
-    """Plays episodes by their numbers, as a `rollouts.episodes.Act`. It learns nothing."""
+    """The policy as a `rollouts.agents.Agent`, whose state is a `Planner`. It learns nothing."""
 
     def __init__(self, policy: RulesPolicy) -> None:
         self._policy, self._looks = policy, Looks(policy.learned.tiles)
-        self._planners: dict[int, Planner] = {}
+        self.rules = policy.learned.rules
 
-    def __call__(self, observations: Mapping[int, Any]) -> list[int]:
-        """An action for each. An episode that is not among them is over."""
-        self._planners = {
-            n: self._seeing(self._planners.get(n), e) for n, e in observations.items()
-        }
-        return [planner.take(planner.choose()) for planner in self._planners.values()]
+    def step(self, observations: Sequence[Any], states: Sequence[Any]) -> tuple[Any, Any]:
+        """An action and the next state for each episode."""
+        planners = list(map(self._seeing, states, observations))
+        return [planner.take(planner.choose()) for planner in planners], planners
 
-    def plan(self, observation: Any) -> RulesPlan:
-        """What it intends, if this is episode 0's next observation. It takes no step."""
-        earlier = self._planners.get(0)
+    def plan(self, observation: Any, earlier: Planner | None = None) -> RulesPlan:
+        """What it intends, if this is an episode's next observation. It takes no step."""
         shared = {id(each): each for each in (earlier.model, earlier.machine)} if earlier else {}
         planner = self._seeing(deepcopy(earlier, shared), observation)
         actions, states = zip(*planner.route(), strict=True)

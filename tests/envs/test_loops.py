@@ -19,8 +19,8 @@ from wayfox.experiments import train
 from wayfox.experiments.fitting import progress
 from wayfox.lightning_modules.method import Method
 from wayfox.rollouts import EnvMaker, Player, episodes
+from wayfox.rollouts.agents import remembering
 from wayfox.rollouts.making import Rendered
-from wayfox.rollouts.remembering import remembering
 
 LIMIT, UP, RIGHT, DOWN = 1001, 0, 1, 2
 

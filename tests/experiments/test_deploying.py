@@ -8,18 +8,15 @@ import numpy as np
 import onnxruntime
 import pytest
 import torch
-from gymnasium import spaces
 from torch import nn
 
 from wayfox.conf import Problem, load_config
 from wayfox.experiments import load_policy, train
 from wayfox.experiments.cli import train_command
-from wayfox.experiments.policies import LoadedAgent, LoadedPolicy
+from wayfox.experiments.policies import LoadedImitator
 from wayfox.experiments.recipes import ImitationRecipe
 from wayfox.networks import Advection, PlanningPolicy, ReactivePolicy
 from wayfox.networks.nap.conv import ConvCosts
-from wayfox.networks.rl.actor_critic import ActorCritic
-from wayfox.networks.rl.encoder import Encoder
 
 ALONE = """
 import sys, numpy as np, onnxruntime
@@ -43,7 +40,7 @@ def one_by_one(batch):
 def test_a_plan_goes_round_an_oncoming_agent_where_blocked_passes_through_it():
     network = ConvCosts(8)
     nn.init.zeros_(network.log_cost.weight)
-    policy, picture = LoadedPolicy(PlanningPolicy(network, 8), 8, None), np.zeros((16, 32), bool)
+    policy, picture = LoadedImitator(PlanningPolicy(network, 8), 8, None), np.zeros((16, 32), bool)
     other = [[0, 3], [0, 2], [0, 1], [0, 0]]
     blocked = np.zeros((8, 2, 4), bool)
     blocked[range(8), 0, [3, 2, 1, 0, 0, 0, 0, 0]] = True
@@ -58,7 +55,7 @@ def test_a_plan_goes_round_an_oncoming_agent_where_blocked_passes_through_it():
     with pytest.raises(ValueError, match=r"blocked with others leaves no path from \[0, 0\]"):
         policy.plan(*task, blocked=np.arange(8).reshape(2, 4) >= 4, others=[other])
     with pytest.raises(ValueError, match="others needs a policy with a time axis"):
-        LoadedPolicy(PlanningPolicy(ConvCosts(1), None), 8, None).plan(*task, others=[other])
+        LoadedImitator(PlanningPolicy(ConvCosts(1), None), 8, None).plan(*task, others=[other])
 
 
 def test_the_torch_backend_trains_to_the_same_weights(run, tiny, monkeypatch):
@@ -82,7 +79,7 @@ def test_a_backend_that_cannot_be_used_is_refused(tiny, refusal, arguments, mess
 
 
 def test_a_policy_trained_with_triton_acts_on_the_cpu():
-    policy = LoadedPolicy(PlanningPolicy(Advection(3), 3, backend="triton"), 8, None)
+    policy = LoadedImitator(PlanningPolicy(Advection(3), 3, backend="triton"), 8, None)
     assert policy(one_by_one(observations(1, (6, 16, 16), (2, 2)))[0]) in range(5)
 
 
@@ -113,7 +110,7 @@ class Checksum(nn.Module):
 def test_an_exported_policy_resizes_as_the_python_one_does():
     network = Checksum()
     network.unused = nn.Parameter(torch.zeros(()))
-    policy = LoadedPolicy(ReactivePolicy(network), 2, (4, 6))
+    policy = LoadedImitator(ReactivePolicy(network), 2, (4, 6))
     policy.export("any.onnx")
     session = onnxruntime.InferenceSession("any.onnx")
     for size in [(4, 6), (8, 12), (13, 7), (3, 1)]:
@@ -128,7 +125,7 @@ def test_an_exported_policy_resizes_as_the_python_one_does():
 
 
 def test_an_exported_file_gives_no_action_for_a_sideways_picture():
-    policy = LoadedPolicy(ReactivePolicy(Checksum()), 2, (4, 8), Problem((2, 4), 3, 4, (12, 24)))
+    policy = LoadedImitator(ReactivePolicy(Checksum()), 2, (4, 8), Problem((2, 4), 3, 4, (12, 24)))
     policy.export("any.onnx")
     session = onnxruntime.InferenceSession("any.onnx")
     upright, sideways = (observations(3, (6, *size), (2, 4)) for size in [(6, 12), (24, 12)])
@@ -159,11 +156,5 @@ class Branching(nn.Module):
 )
 def test_what_cannot_be_exported_is_named(tmp_path, module, path, message):
     with pytest.raises(ValueError, match=message):
-        LoadedPolicy(module, 8, None, Problem((1, 1), 3, 4, (8, 8))).export(path)
+        LoadedImitator(module, 8, None, Problem((1, 1), 3, 4, (8, 8))).export(path)
     assert not list(tmp_path.iterdir())
-
-
-def test_an_agent_refuses_to_be_exported():
-    space = spaces.Box(0, 1, (2,))
-    with pytest.raises(ValueError, match="ppo or sprl cannot be exported"):
-        LoadedAgent(ActorCritic(Encoder(space), space, spaces.Discrete(2))).export("policy.onnx")

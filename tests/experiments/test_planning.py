@@ -6,7 +6,7 @@ import torch
 from torch import nn
 
 from wayfox.conf import Problem
-from wayfox.experiments.policies import LoadedPolicy
+from wayfox.experiments.policies import LoadedImitator
 from wayfox.networks import PlanningPolicy
 
 PICTURE = np.zeros((8, 8), np.uint8)
@@ -23,7 +23,7 @@ class Flat(nn.Module):
 
 def planner(horizon, problem=None, **options):
     module = PlanningPolicy(Flat(horizon or 1), horizon, cell_pixels=1, **options)
-    return LoadedPolicy(module, 1, problem and problem.grid, problem)
+    return LoadedImitator(module, 1, problem and problem.grid, problem)
 
 
 def walk(policy, position, goal, **constraints):

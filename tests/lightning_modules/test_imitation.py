@@ -8,7 +8,7 @@ from pytorch_lightning import Trainer
 from wayfox.conf import Problem
 from wayfox.datamodules import DemonstrationData, ExpertData, ForecastData
 from wayfox.envs import generate_splits
-from wayfox.experiments.policies import LoadedPolicy
+from wayfox.experiments.policies import LoadedImitator
 from wayfox.lightning_modules import ForecastModule, NapModule
 from wayfox.networks import ConvCosts, Forecast, ForecastPolicy, PlanningPolicy
 
@@ -79,7 +79,7 @@ def test_evaluation_and_a_loaded_policy_use_no_tf32_and_leave_the_setting_alone(
     )
     trainer().test(module, DemonstrationData(shown(), (4, 4), cell_pixels=1), verbose=False)
     assert seen == [{"ieee"}] * 2
-    policy = LoadedPolicy(module.model, 1, None, Problem((4, 4), 2, 4, None))
+    policy = LoadedImitator(module.model, 1, None, Problem((4, 4), 2, 4, None))
     policy.plan(*PLANES[0, :2], [0, 0], [1, 1])
     policy({"frames": np.zeros((4, 4, 4), bool), "position": [0, 0], "goal": [1, 1]})
     assert seen[2:] == [{"ieee"}] * 2

@@ -15,6 +15,7 @@ from wayfox.lightning_modules import RulesModule
 from wayfox.networks.rules.looks import plane_values
 from wayfox.networks.rules.planner import Planner
 from wayfox.networks.rules.policy import RulesActor, RulesPolicy
+from wayfox.rollouts.agents import Acting
 from wayfox.rollouts.episodes import Start
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(no optimizer|returned `None`|val_dataloader)")
@@ -134,7 +135,7 @@ def test_keys_and_headings_carry_over_to_a_larger_board():
         "MiniGrid-DoorKey-8x8-v0", render_mode="rgb_array", highlight=False, tile_size=8
     )
     for seed in range(5):
-        actor, terminated = RulesActor(module.model), larger.reset(seed=seed) is None
+        actor, terminated = Acting(RulesActor(module.model)), larger.reset(seed=seed) is None
         for _ in range(40):
             terminated = terminated or larger.step(actor({0: larger.render()})[0])[2]
         assert terminated
