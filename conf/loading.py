@@ -3,21 +3,20 @@
 import os
 from collections.abc import Sequence
 from functools import cache
-from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
-from wayfox.conf.merging import build, unknown, with_values
+from wayfox.conf.merging import Keys, keys_of, merged, unknown, with_values
 from wayfox.conf.schema import (
+    EVALUATION_KEYS,
     JEWEL_HUNT,
     MAX_GRID,
-    METHODS,
     VIDEOS,
     Config,
     ConfigError,
     EvaluationConfig,
 )
-from wayfox.conf.settings import Setting, from_arguments, from_file
+from wayfox.conf.settings import Setting, flattened, from_arguments, read_yaml
 from wayfox.conf.storing import stored_settings
 
 PRESETS = {path.stem: path for path in sorted((Path(__file__).parent / "presets").glob("*.yaml"))}
@@ -25,10 +24,11 @@ PRESETS = {path.stem: path for path in sorted((Path(__file__).parent / "presets"
 _OVERLAYS = Path(__file__).parent / "overlays"
 _INPUTS = ("init", "data.path", "data.footage", "data.tracks", "data.video", "data.picture")
 _PATHS = (*_INPUTS, "config", "out", "resume", "run", "levels", "sweep", "video")
-_FROM_PLAY = ("nap_play", "rules")
-"""The presets and methods whose `data.path` holds episodes of play, and needs no grid."""
 
-_built_in = cache(from_file)
+EVALUATION: Keys = keys_of(EvaluationConfig) | {n: keys_of(Config)[n] for n in EVALUATION_KEYS}
+"""The keys of `evaluate.py`."""
+
+_built_in = cache(read_yaml)
 
 
 def load_config(arguments: Sequence[str] = ()) -> Config:
@@ -47,12 +47,14 @@ def load_config(arguments: Sequence[str] = ()) -> Config:
     if not stored.is_file():
         cause = f"it has no {stored.name}" if stored.parent.is_dir() else "no such folder"
         raise ConfigError(f"resume={runs[-1].text}: not a run: {cause}")
-    return _coherent(build(Config, [*stored_settings(stored), *settings]))
+    return _config([*stored_settings(stored), *settings])
 
 
 def load_evaluation_config(arguments: Sequence[str]) -> EvaluationConfig:
     """The config for `evaluate.py`'s arguments."""
-    return build(EvaluationConfig, with_files(from_arguments(arguments)))
+    values = merged(EVALUATION, with_files(from_arguments(arguments)))
+    changes = {key: value for key in EVALUATION_KEYS if (value := values.pop(key, None))}
+    return EvaluationConfig(**values, changes=_with_absolute_paths(changes))
 
 
 def with_preset(settings: Sequence[Setting]) -> Config:
@@ -70,44 +72,39 @@ def with_preset(settings: Sequence[Setting]) -> Config:
     is_for_tracks = tracks is not None and given.get("method") in (None, "nap_tracks")
     name = given.get("experiment", "nap_tracks" if is_for_tracks else name)
     overlays = {
-        "demonstrations": has_folder and name not in _FROM_PLAY,
+        "demonstrations": has_folder,
         "still_picture": tracks is not None and not (given.get("data.video") or _has_video(tracks)),
         "unknown_motion": name == "nap" and is_own_world and "network.target" not in given,
         "published_sprl": name in ("ppo", "sprl") and given.get("sprl.lam") is not None,
     }
     files = [PRESETS[name], *(_OVERLAYS / f"{each}.yaml" for each in overlays if overlays[each])]
-    layers = [setting for path in files for setting in _built_in(path)]
-    return _coherent(build(Config, [Setting("experiment", name, name), *layers, *settings]))
-
-
-def input_path(text: str) -> Path:
-    """The file or folder that a key names. `minari:ID` is where Minari keeps that data set."""
-    if text.startswith("minari:"):
-        sets = os.environ.get("MINARI_DATASETS_PATH", "~/.minari/datasets")
-        return Path(sets, text.removeprefix("minari:")).expanduser()
-    return Path(text).expanduser()
+    layers = [setting for path in files for setting in flattened(_built_in(path))]
+    return _config([Setting("experiment", name, name), *layers, *settings])
 
 
 def _has_video(folder: Any) -> bool:
     return any(each.suffix.lower() in VIDEOS for each in Path(str(folder)).expanduser().glob("*/*"))
 
 
-def _coherent(config: Config) -> Config:
-    """Refuse keys that are each in range but do not fit together, and make paths absolute."""
-    data = config.data
-    if config.method not in METHODS and ":" not in config.method:
-        nearest = unknown("method", config.method, METHODS)
-        raise ConfigError(f"{nearest}; name your own as module:Name")
-    if (config.method, config.network.target) == ("nap", "forecast"):
-        raise ConfigError("network.target=forecast goes with experiment=nap_forecast")
-    _check_moves(data.moves)
+def _config(settings: Sequence[Setting]) -> Config:
+    values = _with_absolute_paths(merged(keys_of(Config), settings))
+    callbacks = [_callback(*each) for each in enumerate(values.get("callbacks", ()))]
+    config = with_values(Config(), values | {"callbacks": callbacks})
+    _check_moves(config.data.moves)
     _check_tracks(config)
-    if data.path is not None and data.grid is None and config.method not in _FROM_PLAY:
-        raise ConfigError("data.path needs data.grid=[rows,columns], the grid over its pictures")
-    paths = {key: attrgetter(key)(config) for key in _INPUTS}  # So that it resumes from any folder.
-    paths = {key: str(input_path(path).absolute()) for key, path in paths.items() if path}
-    callbacks = [_callback(number, each) for number, each in enumerate(config.callbacks)]
-    return with_values(config, {**paths, "callbacks": callbacks})
+    return config
+
+
+def _with_absolute_paths(values: dict[str, Any]) -> dict[str, Any]:
+    """So that a run resumes from any folder. `minari:ID` is where Minari keeps that data set."""
+    sets = os.environ.get("MINARI_DATASETS_PATH", "~/.minari/datasets")
+    paths = {key: values[key] for key in _INPUTS if values.get(key)}
+    for key, text in paths.items():
+        path = (
+            Path(sets, text.removeprefix("minari:")) if text.startswith("minari:") else Path(text)
+        )
+        paths[key] = str(path.expanduser().absolute())
+    return values | paths
 
 
 def _callback(number: int, given: Any) -> dict[str, Any]:
@@ -163,7 +160,7 @@ def with_files(settings: Sequence[Setting]) -> list[Setting]:
 def _read(path: Path) -> list[Setting]:
     """A run's own `config.yaml` repeats that run, even if it is older than some keys."""
     is_stored = path.name == "config.yaml" and (path.parent / "checkpoints").is_dir()
-    return stored_settings(path) if is_stored else from_file(path)
+    return stored_settings(path) if is_stored else flattened(read_yaml(path))
 
 
 def _with_valid_paths(settings: Sequence[Setting]) -> list[Setting]:

@@ -2,7 +2,7 @@
 
 import difflib
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from copy import copy, deepcopy
 from dataclasses import Field, fields, is_dataclass, make_dataclass, replace
 from functools import cache, lru_cache
@@ -14,20 +14,32 @@ from omegaconf.errors import OmegaConfBaseException
 from wayfox.conf.settings import Setting, plain_meaning
 
 Schema = TypeVar("Schema")
+Keys = Mapping[str, Field[Any]]
 
 BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 _TYPE_NAMES = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}
 
 
-def build(schema: type[Schema], settings: Iterable[Setting]) -> Schema:
-    """An instance of the dataclass `schema` with `settings` applied in order."""
-    keys, by_key = _keys(cast(Any, schema)), dict[str, list[Setting]]()
+@cache
+def keys_of(schema: Any, prefix: str = "") -> dict[str, Field[Any]]:
+    """The field of each of a dataclass's keys, by its dotted name."""
+    found = {}
+    for entry in fields(schema):
+        if is_dataclass(entry.type):
+            found |= keys_of(entry.type, f"{prefix}{entry.name}.")
+        elif entry.metadata:
+            found[prefix + entry.name] = entry
+    return found
+
+
+def merged(keys: Keys, settings: Iterable[Setting]) -> dict[str, Any]:
+    """The value of each key that the `settings` name, once they are applied in order."""
+    by_key = dict[str, list[Setting]]()
     for setting in settings:
         if name := _key_of(setting, keys):
             by_key.setdefault(name, []).append(setting)
-    values = {name: _merged(keys[name], name, *each) for name, each in by_key.items()}
-    return with_values(schema(), deepcopy(values))
+    return deepcopy({name: _merged(keys[name], name, *each) for name, each in by_key.items()})
 
 
 def with_values(config: Schema, values: Mapping[str, Any]) -> Schema:
@@ -43,15 +55,6 @@ def with_values(config: Schema, values: Mapping[str, Any]) -> Schema:
     return cast(Schema, replace(cast(Any, config), **changes))
 
 
-def leaves(schema: Any, prefix: str = "") -> Iterator[tuple[str, Field[Any]]]:
-    """Each key's dotted name and field."""
-    for entry in fields(schema):
-        if is_dataclass(entry.type):
-            yield from leaves(entry.type, f"{prefix}{entry.name}.")
-        elif entry.metadata:
-            yield prefix + entry.name, entry
-
-
 def unknown(kind: str, name: str, known: Iterable[str]) -> str:
     """A message that names the nearest known name."""
     names = {real.lower(): real for real in known}
@@ -62,25 +65,26 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> str:
     return f"unknown {kind} {name!r}; the nearest is {listed}"
 
 
-@cache
-def _keys(schema: type) -> dict[str, Field[Any]]:
-    return dict(leaves(schema))
-
-
-def _key_of(setting: Setting, keys: Mapping[str, Field[Any]]) -> str | None:
+def _key_of(setting: Setting, keys: Keys) -> str | None:
     """The key that it sets or adds to; None for a heading with nothing under it."""
     name = setting.key
     key = name if name in keys else next((k for k in keys if name.startswith(f"{k}.")), "")
     kind = get_origin(keys[key].type) if key else None
     if key and (kind is dict) == (key != name):  # A dict takes names below it; no other key does.
-        if setting.text == "" and setting.value is None and kind is not list:
-            raise setting.error(f"{name} has no value; give one, or write null")
+        _refuse_blanks(setting.parts if kind is list else [setting])
         return key
     if not any(f"{each}.".startswith(f"{name}.") for each in keys):
         raise setting.error(unknown("key", name, keys))
     if setting.value not in (None, {}):
         raise setting.error(f"{name} is a group of keys; set {name}.NAME")
     return None
+
+
+def _refuse_blanks(settings: Iterable[Setting]) -> None:
+    for each in settings:
+        if each.is_blank:
+            raise each.error(f"{each.key} has no value; give one, or write null")
+        _refuse_blanks(each.parts)
 
 
 @lru_cache(maxsize=4096)

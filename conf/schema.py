@@ -1,15 +1,11 @@
 """Every config key, with its type, default, range and meaning.
 
-A new key whose default changes what a stored run does needs a row in `storing.BEFORE_THE_KEY`.
+A key that is removed, or whose default changes what a stored run does, needs a row in `storing`.
 """
 
 from dataclasses import dataclass, field
 from typing import Any
 
-METHODS = (
-    *("nap", "nap_forecast", "nap_play", "nap_tracks", "rules"),
-    *("baseline", "rnet", "ppo", "sprl"),
-)
 JEWEL_HUNT = "wayfox/JewelHunt-v0"
 VIDEOS = (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv")
 
@@ -263,7 +259,7 @@ class Config:
     """What `train.py` takes."""
 
     experiment: str = key("nap", "the preset to start from")
-    method: str = key("nap", f"{', '.join(METHODS)}, or your own as module:Name")
+    method: str = key("nap", "the one that the preset sets, or your own as module:Name")
     method_kwargs: dict[str, Any] = key({}, "arguments for your own method's recipe")
     seed: int = key(0, "picks the training levels, initial weights and batches", 0, MAX_SEED)
     out: str | None = key(None, "the run folder; null makes a new one under runs/")
@@ -287,43 +283,17 @@ class Config:
     problem: Problem | None = None
 
 
-@dataclass(frozen=True)
-class EvaluationEnv:
-    """The environment to evaluate in."""
-
-    id: str | None = key(None, "a Gymnasium id; null keeps the run's")
-    kwargs: dict[str, Any] = key({}, "arguments for gymnasium.make")
-    height: int | None = key(None, "rows of the grid; null keeps the run's", 2, MAX_SIDE)
-    width: int | None = key(None, "columns of the grid; null keeps the run's", 2, MAX_SIDE)
-
-
-@dataclass(frozen=True)
-class EvaluationData:
-    """The levels or demonstrations to evaluate on."""
-
-    path: str | None = key(None, "a folder of .npz episodes to compare the policy with")
-    tracks: str | None = key(None, "a table of real tracks, or a folder of recordings")
-    columns: dict[str, Any] = key({}, "that table's own names for frame, id, x and y")
-    video: str | None = key(None, "the video that the table's tracks lie on")
-    picture: str | None = key(None, "or one still picture")
-    grid: list[int] | None = key(None, "[rows, columns]; null keeps the run's", 1, MAX_GRID)
-    crop: list[int] | None = key(
-        None, "in play, the board within the picture", 0, 10**5, parts=_CROP
-    )
-    test_levels: int | None = key(None, "levels to play; null keeps the run's", 1, MAX_LEVELS)
-
-
-@dataclass(frozen=True)
-class EvaluationRules:
-    """How far to search the run's learned rules."""
-
-    budget: int | None = key(None, "the most states in one search; null keeps the run's", 1, 10**8)
-    depth: int | None = key(None, "the most steps to look ahead; null keeps the run's", 1, 10_000)
+EVALUATION_KEYS = (
+    *("env.id", "env.kwargs", "env.height", "env.width", "data.path", "data.test_levels"),
+    *("data.tracks", "data.columns", "data.video", "data.picture", "data.grid", "data.crop"),
+    *("rules.budget", "rules.depth"),
+)
+"""The keys of a run that an evaluation may replace."""
 
 
 @dataclass(frozen=True)
 class EvaluationConfig:
-    """What `evaluate.py` takes."""
+    """What `evaluate.py` takes. `changes` holds those of the `EVALUATION_KEYS` that were given."""
 
     run: str | None = key(None, "the run folder to evaluate; required")
     checkpoint: str = key("best", "best or last")
@@ -331,10 +301,8 @@ class EvaluationConfig:
     video: str | None = key(None, "a .gif or .mp4 file to write, of the first test episodes")
     out: str | None = key(None, "the folder for the results; null makes a new one under runs/")
     trust_code: bool = key(False, "allow importing the module:Name code that the run names")
-    env: EvaluationEnv = field(default_factory=EvaluationEnv)
-    data: EvaluationData = field(default_factory=EvaluationData)
-    rules: EvaluationRules = field(default_factory=EvaluationRules)
     trainer: dict[str, Any] = key(_ONE_DEVICE, _TRAINER)
+    changes: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,15 @@
-"""A config as a run stores it."""
+"""A config as a run stores it, and the migration of an older run's."""
 
-import json
-from collections.abc import Iterator, Mapping
-from dataclasses import asdict, fields, is_dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from wayfox.conf.merging import with_values
+from wayfox.conf.merging import keys_of, with_values
 from wayfox.conf.schema import Config
-from wayfox.conf.settings import Setting, from_arguments, from_file, plain_meaning
+from wayfox.conf.settings import Setting, flattened, parse, plain_meaning, read_yaml
 from wayfox.files import without_secrets
 
 BEFORE_THE_KEY: dict[str, Any] = {
@@ -25,6 +24,9 @@ BEFORE_THE_KEY: dict[str, Any] = {
 A key needs no row if its default does that.
 """
 
+REMOVED: tuple[str, ...] = ()
+"""The keys that an older run may have. `_up_to_date` reads one first if it has a successor."""
+
 _NOT_STORED = ("out", "resume", "trust_code", "problem")
 
 
@@ -33,20 +35,23 @@ def to_plain(config: Config) -> dict[str, Any]:
     return {n: v for n, v in without_secrets(asdict(config)).items() if n not in _NOT_STORED}
 
 
+def to_yaml(config: Config) -> str:
+    """The text of `config.yaml`."""
+    return _yaml(to_plain(config))
+
+
 def from_plain(stored: Mapping[str, Any]) -> Config:
     """The inverse of `to_plain`, also for an older run. An unknown key is a `KeyError`."""
-    values = BEFORE_THE_KEY | dict(_by_key(Config, stored))
-    for key, value in _since_rounds(dict(_flat(stored))).items():
-        name = key.removeprefix("trainer.")
-        values |= {key: value} if name == key else {"trainer": values["trainer"] | {name: value}}
+    values = _up_to_date(stored)
+    for name in values.keys() - keys_of(Config):
+        raise KeyError(name)
     return with_values(Config(), values)
 
 
 def stored_settings(path: Path) -> list[Setting]:
-    """Those of a run's `config.yaml`, also for an older run."""
-    stored = from_file(path)
-    since = _since_rounds({each.key: each.value for each in stored})
-    return _as_settings(BEFORE_THE_KEY) + stored + _as_settings(since)
+    """Those of a run's `config.yaml`, also for an older run. They are checked like any others."""
+    text = _yaml(_up_to_date({each.key: each.value for each in read_yaml(path)}))
+    return [replace(each, origin=str(path)) for each in flattened(parse(text).entries)]
 
 
 def secret_keys(config: Config) -> list[str]:
@@ -59,9 +64,22 @@ def differences(one: Config, other: Config) -> list[str]:
     return _differing(to_plain(one), to_plain(other))
 
 
-def to_yaml(config: Config) -> str:
-    """The text of `config.yaml`."""
-    return yaml.dump(to_plain(config), Dumper=_QuotingDumper, sort_keys=False, allow_unicode=True)
+def _up_to_date(stored: Mapping[str, Any]) -> dict[str, Any]:
+    values = BEFORE_THE_KEY | _flat(stored, keys_of(Config))
+    if values.get("method") == "nap_play" and "play.rounds" not in values:
+        # In 0.2.0, the Trainer's steps were rounds.
+        trainer, length = values.get("trainer", {}), values.pop("optimizer.schedule_steps", None)
+        values["play.rounds"] = length or trainer.get("max_steps", 8)
+        values["trainer"] = trainer | {
+            "max_steps": -1,
+            "max_epochs": -1,
+            "val_check_interval": 10_000,
+        }
+    return {key: value for key, value in values.items() if key not in REMOVED}
+
+
+def _yaml(plain: Mapping[str, Any]) -> str:
+    return yaml.dump(plain, Dumper=_QuotingDumper, sort_keys=False, allow_unicode=True)
 
 
 class _QuotingDumper(yaml.SafeDumper):
@@ -75,37 +93,17 @@ class _QuotingDumper(yaml.SafeDumper):
 _QuotingDumper.add_representer(str, _QuotingDumper.represent_str)
 
 
-def _since_rounds(stored: Mapping[str, Any]) -> dict[str, Any]:
-    """New values for a `nap_play` run of 0.2.0, in which the Trainer's steps were rounds."""
-    if stored.get("method") != "nap_play" or "play.rounds" in stored:
-        return {}
-    rounds = stored.get("optimizer.schedule_steps") or stored.get("trainer.max_steps", 8)
-    trainer = {"max_steps": -1, "max_epochs": -1, "val_check_interval": 10_000}
-    moved = {"play.rounds": rounds, "optimizer.schedule_steps": None}
-    return moved | {f"trainer.{name}": value for name, value in trainer.items()}
-
-
-def _as_settings(values: Mapping[str, Any]) -> list[Setting]:
-    return from_arguments([f"{key}={json.dumps(value)}" for key, value in values.items()])
-
-
-def _by_key(schema: Any, plain: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    types = {entry.name: entry.type for entry in fields(schema)}
-    for name, value in plain.items():
-        if is_dataclass(types[name]):
-            yield from _by_key(types[name], value, f"{prefix}{name}.")
-        else:
-            yield prefix + name, value
-
-
 def _differing(one: Mapping[str, Any], other: Mapping[str, Any]) -> list[str]:
-    first, second = dict(_flat(one)), dict(_flat(other))
+    first, second = _flat(one), _flat(other)
     return [name for name in first | second if first.get(name) != second.get(name)]
 
 
-def _flat(plain: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def _flat(
+    plain: Mapping[str, Any], whole: Collection[str] = (), prefix: str = ""
+) -> dict[str, Any]:
+    """Nested dicts by dotted names. Those with a name in `whole` stay dicts."""
+    flat = {}
     for name, value in plain.items():
-        if isinstance(value, dict):
-            yield from _flat(value, f"{prefix}{name}.")
-        else:
-            yield prefix + name, value
+        is_group = isinstance(value, dict) and prefix + name not in whole
+        flat |= _flat(value, whole, f"{prefix}{name}.") if is_group else {prefix + name: value}
+    return flat

@@ -10,13 +10,10 @@ from itertools import product
 from math import prod
 from pathlib import Path
 
-import yaml
-
-from wayfox.conf import settings as reading
 from wayfox.conf.loading import with_files, with_preset
-from wayfox.conf.merging import build, leaves, unknown
+from wayfox.conf.merging import keys_of, merged, unknown
 from wayfox.conf.schema import Config, ConfigError, SweepConfig
-from wayfox.conf.settings import Setting
+from wayfox.conf.settings import Setting, flattened, from_arguments, read_yaml
 
 SWEEPS = {path.stem: path for path in sorted((Path(__file__).parent / "sweeps").glob("*.yaml"))}
 MAX_CELLS = 10_000
@@ -45,7 +42,6 @@ class Cell:
 class Sweep:
     """All cells of a sweep, and which of them this process is to run."""
 
-    name: str
     out: Path
     x_label: str
     cells: list[Cell]
@@ -54,39 +50,32 @@ class Sweep:
 
 def load_sweep(arguments: Sequence[str]) -> Sweep:
     """The sweep for `sweep.py`'s arguments, with every cell's config checked."""
-    given = with_files(reading.from_arguments(arguments))
-    own, training = dict(leaves(SweepConfig)), dict(leaves(Config))
-    for each in given:
-        if "." not in each.key and each.text is not None and each.key not in own | training:
-            raise each.error(unknown("key", each.key, own | training))
-    options = build(SweepConfig, [each for each in given if each.key in own])
+    given, own = with_files(from_arguments(arguments)), keys_of(SweepConfig)
+    options = SweepConfig(**merged(own, [each for each in given if each.key in own]))
     overrides = [each for each in given if each.key not in own]
+    merged(keys_of(Config) | own, overrides)  # A misspelt key may be nearest to one of the sweep's.
     path = _find(options.sweep)
-    parts = reading.entries(reading.read_yaml(path), str(path))
-    for name, node in parts.items():
-        if name not in _FILE_KEYS:
-            raise reading.error_at(node, str(path), unknown("key", name, _FILE_KEYS))
+    parts = {each.key: each for each in read_yaml(path)}
+    for each in (each for each in parts.values() if each.key not in _FILE_KEYS):
+        raise each.error(unknown("key", each.key, _FILE_KEYS))
+    x_keys = [str(e.text) for e in _options(parts["x"]) if not e.is_blank] if "x" in parts else []
 
-    x_nodes = _options(parts["x"]) if "x" in parts else []
-    x_keys = [str(node.value) for node in x_nodes if node.value]
-    cells: dict[str, Cell] = {}
-    replaced: dict[str, set[str]] = {}
-    for series, chosen, varied in _combinations(parts, str(path)):
-        cell = _cell(series, chosen, varied, x_keys, overrides, str(path))
+    cells, replaced = dict[str, Cell](), dict[str, set[str]]()
+    for series, chosen, varied in _combinations(parts, path):
+        cell = _cell(series, chosen, varied, x_keys, overrides, path)
         replaced[cell.name] = {each.key for each in with_files(chosen)} & {o.key for o in overrides}
         if cells.setdefault(cell.name, cell) is not cell:
             raise ConfigError(
                 f"{path}: the cell {cell.name} is listed twice; the cells of a series must differ"
                 " in seed, in a key that x names, or in one that has a list of values"
             )
-    listed = list(cells.values())
-    _check_overrides(listed, replaced, str(path))
+    _check_overrides([*cells.values()], replaced, path)
     out = Path(options.out or f"runs/{path.stem}").expanduser()
-    listed = list(_with_inits(listed, out, str(path)))
-    return Sweep(path.stem, out, " x ".join(x_keys), listed, listed[_shard(options.shard)])
+    listed = list(_with_inits([*cells.values()], out, path))
+    return Sweep(out, " x ".join(x_keys), listed, listed[_shard(options.shard)])
 
 
-def _with_inits(cells: list[Cell], out: Path, source: str) -> Iterator[Cell]:
+def _with_inits(cells: list[Cell], out: Path, source: Path) -> Iterator[Cell]:
     """An `init` that is a series' name means that series' earlier cell with the same x and seed."""
     series = {str(Path(name).absolute()): name for name in {cell.series for cell in cells}}
     earlier: dict[tuple[str, str, int], str] = {}
@@ -103,7 +92,7 @@ def _with_inits(cells: list[Cell], out: Path, source: str) -> Iterator[Cell]:
         yield replace(cell, config=config)
 
 
-def _check_overrides(cells: list[Cell], replaced: dict[str, set[str]], source: str) -> None:
+def _check_overrides(cells: list[Cell], replaced: dict[str, set[str]], source: Path) -> None:
     """`replaced` has each cell's keys that the command line set again. Cells must still differ."""
     if not (keys := set().union(*replaced.values())):
         return
@@ -134,52 +123,39 @@ def _shard(text: str) -> slice:
     return slice(int(match[1]) - 1, None, int(match[2]))
 
 
-def _options(node: yaml.Node) -> list[yaml.Node]:
-    return list(node.value) if isinstance(node, yaml.SequenceNode) else [node]
+def _options(setting: Setting) -> Sequence[Setting]:
+    return setting.parts if isinstance(setting.value, list) else [setting]
 
 
-def _axes(node: yaml.Node, source: str, prefix: str = "") -> dict[str, list[yaml.Node]]:
+def _axes(grid: Setting) -> dict[str, list[Setting]]:
     """A grid's dotted keys, each with the values that it takes."""
-    axes: dict[str, list[yaml.Node]] = {}
-    for name, child in ({} if node.value == "" else reading.entries(node, source)).items():
-        nested = isinstance(child, yaml.MappingNode)
-        key = prefix + name
-        found = _axes(child, source, f"{key}.") if nested else {key: _options(child)}
-        for each, options in found.items():
-            if axes.setdefault(each, options) is not options:
-                raise reading.error_at(child, source, f"{each} is set twice")
-            if not options or each in ("out", "resume"):
-                cause = "is chosen by the sweep" if options else "lists no value"
-                raise reading.error_at(child, source, f"{each} {cause}")
+    axes = {}
+    for axis in flattened(grid.entries):
+        if axis.key in ("out", "resume") or axis.value == []:
+            cause = "lists no value" if axis.value == [] else "is chosen by the sweep"
+            raise axis.error(f"{axis.key} {cause}")
+        axes[axis.key] = [replace(each, key=axis.key) for each in _options(axis)]
     return axes
 
 
 def _combinations(
-    parts: dict[str, yaml.Node], source: str
+    parts: dict[str, Setting], source: Path
 ) -> Iterator[tuple[str, list[Setting], set[str]]]:
     """Each cell's series, its settings, and the keys that take several values in its grid."""
     if "grid" not in parts and "series" not in parts:
         raise ConfigError(f"{source}: a sweep needs `grid`, `series` or both")
-    shared = _axes(parts["grid"], source) if "grid" in parts else {}
+    shared = _axes(parts["grid"]) if "grid" in parts else {}
     grids = [("", shared)]
     if "series" in parts:
-        grids = [
-            (name, shared | _axes(grid, source))
-            for name, node in reading.entries(parts["series"], source).items()
-            for grid in _options(node)
-        ]
+        named = parts["series"].entries
+        grids = [(each.key, shared | _axes(grid)) for each in named for grid in _options(each)]
     count = sum(prod(map(len, axes.values())) for _, axes in grids)
     if not 1 <= count <= MAX_CELLS:
         raise ConfigError(f"{source}: a sweep has 1 to {MAX_CELLS:,} cells, got {count:,}")
     for name, axes in grids:
         varied = {key for key, options in axes.items() if len(options) > 1}
-        for nodes in product(*axes.values()):
-            pairs = zip(axes, nodes, strict=True)
-            yield (
-                name,
-                [s for key, node in pairs for s in reading.flatten(node, key, source)],
-                varied,
-            )
+        for chosen in product(*axes.values()):
+            yield name, [leaf for each in chosen for leaf in flattened([each])], varied
 
 
 def _cell(
@@ -188,7 +164,7 @@ def _cell(
     varied: set[str],
     x_keys: list[str],
     overrides: list[Setting],
-    source: str,
+    source: Path,
 ) -> Cell:
     for each in overrides:
         if each.key == "resume":

@@ -1,18 +1,20 @@
 """The three commands. torch is imported late, so `--help` and a wrong key answer at once."""
 
+import json
 import os
 import signal
 import sys
 import warnings
-from collections.abc import Callable, Sequence
-from functools import wraps
+from collections.abc import Callable, Mapping, Sequence
+from functools import reduce, wraps
 from pathlib import Path
+from typing import Any
 
-from wayfox.conf import ConfigError, EvaluationConfig, load_config, load_evaluation_config
-from wayfox.conf.loading import PRESETS
+from wayfox.conf import Config, ConfigError, EvaluationConfig, load_config, load_evaluation_config
+from wayfox.conf.loading import EVALUATION, PRESETS
+from wayfox.conf.merging import Keys, keys_of
 from wayfox.conf.schema import SweepConfig
 from wayfox.conf.sweep_file import SWEEPS, load_sweep
-from wayfox.conf.usage import file_list, usage
 from wayfox.envs import LevelError
 from wayfox.envs.errors import DemonstrationError, EnvError
 from wayfox.experiments.errors import FAILED, Interrupted, RunError
@@ -21,9 +23,10 @@ from wayfox.experiments.runs.folder import DISK_FAULTS, check_free
 Command = Callable[[Sequence[str]], int]
 
 BAD_INPUT, SIGNALLED = 2, 128
+_ANY_KEY = "  Any key of the training command applies to every cell.\n"
 
 
-def _command(help_text: Callable[[str], str]) -> Callable[[Command], Callable[..., int]]:
+def _command(help_text: Callable[[], str]) -> Callable[[Command], Callable[..., int]]:
     """Give a command `--help`, the process's arguments, and a message for each way to fail."""
 
     def decorate(command: Command) -> Callable[..., int]:
@@ -31,7 +34,7 @@ def _command(help_text: Callable[[str], str]) -> Callable[[Command], Callable[..
         def main(arguments: Sequence[str] | None = None) -> int:
             arguments = sys.argv[1:] if arguments is None else arguments
             if {"-h", "--help"} & set(arguments):
-                print(help_text(Path(sys.argv[0]).name))
+                print(f"usage: {Path(sys.argv[0]).name} [key=value ...]\n\n{help_text()}")
                 return 0
             warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
             if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys():
@@ -59,7 +62,34 @@ def _command(help_text: Callable[[str], str]) -> Callable[[Command], Callable[..
     return decorate
 
 
-@_command(lambda name: usage(name, load_config()) + file_list("experiment", PRESETS))
+def _keys(keys: Keys, defaults: object, other: str = "") -> str:
+    """Each key with its meaning, its range, and its value in `defaults`, or else the `other`."""
+    rows = {}
+    for name, entry in keys.items():
+        value = reduce(lambda part, each: getattr(part, each, other), name.split("."), defaults)
+        meaning, low, high = (entry.metadata[part] for part in ("meaning", "low", "high"))
+        limits, is_group = "" if low is None else f" ({low:,} to {high:,})", type(value) is dict
+        rows[f"{name}.*" if is_group else f"{name}={_text(value)}"] = meaning + limits
+        rows |= {f"{name}.{part}={_text(value[part])}": "" for part in value} if is_group else {}
+    rows["config=FILE"] = "a YAML file of these keys; the command line wins over it"
+    return _listed("keys, with their defaults", rows)
+
+
+def _files(key: str, files: Mapping[str, Path]) -> str:
+    """The built-in values of `key`, each with the comment that opens its file."""
+    titles = {name: path.read_text("utf-8")[2:].splitlines()[0] for name, path in files.items()}
+    return _listed(f"\nbuilt in, for {key}=", titles)
+
+
+def _text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def _listed(title: str, rows: Mapping[str, str]) -> str:
+    return f"{title}:\n" + "".join(f"  {name:<31} {text}\n" for name, text in rows.items())
+
+
+@_command(lambda: _keys(keys_of(Config), load_config()) + _files("experiment", PRESETS))
 def train_command(arguments: Sequence[str]) -> int:
     """`python train.py`, or `wayfox-train`."""
     config = load_config(arguments)
@@ -73,7 +103,7 @@ def train_command(arguments: Sequence[str]) -> int:
     return 0
 
 
-@_command(lambda name: usage(name, EvaluationConfig()))
+@_command(lambda: _keys(EVALUATION, EvaluationConfig(), "(the run's)"))
 def evaluate_command(arguments: Sequence[str]) -> int:
     """`python evaluate.py`, or `wayfox-evaluate`."""
     config = load_evaluation_config(arguments)
@@ -85,13 +115,7 @@ def evaluate_command(arguments: Sequence[str]) -> int:
     return 0
 
 
-@_command(
-    lambda name: (
-        usage(name, SweepConfig())
-        + "\n  Any key of the training command applies to every cell."
-        + file_list("sweep", SWEEPS)
-    )
-)
+@_command(lambda: _keys(keys_of(SweepConfig), SweepConfig()) + _ANY_KEY + _files("sweep", SWEEPS))
 def sweep_command(arguments: Sequence[str]) -> int:
     """`python sweep.py`, or `wayfox-sweep`. It exits 1 if a cell is left unfinished."""
     sweep = load_sweep(arguments)

@@ -78,7 +78,9 @@ def find(key: str, target: str, built_in: Mapping[str, str]) -> Callable[..., An
     """The class or function that `key.target` names. A module may lie in the working folder."""
     if target not in built_in:
         if ":" not in target:
-            nearest = unknown(f"{key}.target", target, built_in) if built_in else f"{key}: {target}"
+            nearest = (
+                unknown(key_names(key)[0], target, built_in) if built_in else f"{key}: {target}"
+            )
             raise ConfigError(f"{nearest}; name your own as module:Name")
         search_working_folder()
     try:

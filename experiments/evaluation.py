@@ -52,7 +52,7 @@ def evaluate(config: EvaluationConfig) -> Finished | None:
         raise ConfigError("run is required: pass run=DIR, the folder of a training run")
     run_folder.check_free(config.out)
     run, saved = Path(config.run).expanduser(), checkpoints.of_run(config.run, config.checkpoint)
-    keys = ["method", "network.target", *["env.id"] * (not config.env.id)]
+    keys = ["method", "network.target", *["env.id"] * ("env.id" not in config.changes)]
     asked = evaluation_config(config, saved.config)
     components.check_trust(asked, run, config.trust_code, keys)
     asked = evaluation_config(with_typed_evaluation(config, asked.env.id), saved.config)

@@ -13,7 +13,7 @@ from pytorch_lightning.utilities import rank_zero_warn
 from wayfox.conf import Config, EvaluationConfig, load_config
 from wayfox.conf.loading import PRESETS
 from wayfox.conf.merging import with_values
-from wayfox.conf.schema import JEWEL_HUNT
+from wayfox.conf.schema import JEWEL_HUNT, MAX_LEVELS
 from wayfox.conf.storing import differences, secret_keys
 from wayfox.experiments import components
 from wayfox.experiments.recipes import RECIPES, Recipe, recipe_of
@@ -49,7 +49,8 @@ def with_typed_arguments(config: Config) -> Config:
 
 def with_typed_evaluation(config: EvaluationConfig, env_id: str | None) -> EvaluationConfig:
     """The same for an evaluation in the environment `env_id`."""
-    return with_values(config, _for_environment(env_id, config.env.kwargs))
+    typed = _for_environment(env_id, config.changes.get("env.kwargs", {}))
+    return with_values(config, {"changes": config.changes | typed})
 
 
 def _for(
@@ -99,6 +100,7 @@ def warn_of_lost_keys(recipe: Recipe, task: Task, given: Config) -> None:
     preset = [f"experiment={given.experiment}"] * (given.experiment in PRESETS)
     changed = differences(load_config(preset), given)
     as_without = {"env.repeat": given.env.repeat == 1, "env.pixels": not given.env.pixels}
+    as_without["data.levels"] = given.data.levels == MAX_LEVELS
     changed = [key for key in changed if not as_without.get(key)]  # Stored configs have these.
     read = read_keys(recipe, given, changed)
     ignored = [key for key in changed if key not in read or key.startswith(task.ignored_keys)]

@@ -1,40 +1,23 @@
 """Bring the hyper-parameters of an older checkpoint up to date.
 
 Format 1, of release 0.1.0, has no number, and names a class or a function as `module:Name`.
-Format 2 names it by `Name` alone, so that it can move.
+Format 2 names it by `Name` alone, so that it can move. Format 3 lacks the arguments that only kept
+an earlier release's behaviour.
 """
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable
 from typing import Any
 
-FORMAT = 2
+FORMAT = 3
 NUMBER, CLASS, FUNCTION = "wayfox_format", "wayfox_class", "wayfox_function"
 
 Arguments = dict[str, Any]
+"""Those of one class. An object among them is a dict with its name under `CLASS`, as they are."""
 
 
-@dataclass(frozen=True)
-class Change:
-    """How a class of format 1 differs from today's.
-
-    Attributes:
-        name: today's name, if it has another.
-        renamed: today's name for each argument that has another.
-        added: for each argument that is new, the value that gives the old behaviour.
-        convert: makes any further change, after those. It gets and returns the arguments, in
-            which an object is a dict with its name under `CLASS`, unless the caller passed it.
-    """
-
-    name: str | None = None
-    renamed: Mapping[str, str] = field(default_factory=dict)
-    added: Mapping[str, Any] = field(default_factory=dict)
-    convert: Callable[[Arguments], Arguments] = dict
-
-    def __call__(self, arguments: Arguments) -> Arguments:
-        """Today's arguments."""
-        renamed = {self.renamed.get(name, name): value for name, value in arguments.items()}
-        return self.convert({**self.added, **renamed})
+def _renamed(**names: str | None) -> Callable[[Arguments], Arguments]:
+    """The change that gives these arguments new names, or with None removes them."""
+    return lambda given: {new: v for old, v in given.items() if (new := names.get(old, old))}
 
 
 def _one_estimator(arguments: Arguments) -> Arguments:
@@ -48,41 +31,42 @@ def _one_estimator(arguments: Arguments) -> Arguments:
     return arguments | {"shaping": None, "scale_free": form}
 
 
-SINCE_FORMAT_1: dict[str, Change] = {
-    "Encoder": Change(added={"uint8_only": True, "standardise": False}),
-    "OnlineRNet": Change(added={"uint8_only": True}),
-    "PpoModule": Change(convert=_one_estimator),
-    "ScaleFree": Change(added={"memory": 0}),
-    "Shaping": Change(renamed={"charger": "cost"}),
-    "SprlModule": Change(convert=_one_estimator),
-    "Stages": Change(added={"mark_flips": False, "veto": False}),
+CHANGES: dict[int, dict[str, Callable[[Arguments], Arguments]]] = {
+    1: {
+        "Encoder": lambda given: {"uint8_only": True, "standardise": False} | given,
+        "OnlineRNet": lambda given: {"uint8_only": True} | given,
+        "PpoModule": _one_estimator,
+        "ScaleFree": lambda given: {"memory": 0} | given,
+        "Shaping": _renamed(charger="cost"),
+        "SprlModule": _one_estimator,
+        "Stages": lambda given: {"mark_flips": False, "veto": False} | given,
+    },
+    2: {},
 }
-"""By the name in format 1. A LightningModule's row does not apply to its subclasses."""
+"""From each format to the next, by the class. A module's row does not apply to its subclasses."""
 
 
 def up_to_date(module: str, keywords: Arguments) -> Arguments:
     """The keywords for the constructor of the class named `module`, from a checkpoint or not."""
     arguments = dict(keywords)
-    number = arguments.pop(NUMBER, None)
-    if number is None and any(type(each) is dict and CLASS in each for each in arguments.values()):
-        return SINCE_FORMAT_1.get(module, Change())(_from_format_1(arguments))
-    if number not in (None, FORMAT):
+    is_stored = any(type(each) is dict and CLASS in each for each in arguments.values())
+    if (number := arguments.pop(NUMBER, 1 if is_stored else FORMAT)) > FORMAT:
         raise ValueError(
             f"the checkpoint's hyper-parameters have format {number}, which is newer than this"
             f" Wayfox's {FORMAT}; upgrade Wayfox"
         )
+    for each in range(number, FORMAT):
+        arguments = CHANGES[each].get(module, dict)(_changed(arguments, each))
     return arguments
 
 
-def _from_format_1(value: Any) -> Any:
+def _changed(value: Any, number: int) -> Any:
     if type(value) is list:
-        return [_from_format_1(each) for each in value]
+        return [_changed(each, number) for each in value]
     if type(value) is not dict:
         return value
-    parts = {name: _from_format_1(each) for name, each in value.items()}
+    parts = {name: _changed(each, number) for name, each in value.items()}
     for kind in (CLASS, FUNCTION):
         if parts.get(kind, "").startswith("wayfox."):
-            name = parts.pop(kind).rpartition(":")[2]
-            change = SINCE_FORMAT_1.get(name, Change())
-            return {kind: change.name or name, **change(parts)}
-    return parts
+            parts[kind] = parts[kind].rpartition(":")[2]
+    return CHANGES[number].get(parts.get(CLASS, ""), dict)(parts)

@@ -1,13 +1,13 @@
-"""The optimiser and its schedule, for the methods that learn from a data set."""
+"""The one set-up of the optimiser and its schedule."""
 
 import math
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import torch
 from pytorch_lightning import LightningModule
 from pytorch_lightning.utilities.types import OptimizerLRScheduler
+from torch.optim.lr_scheduler import LambdaLR
 
 from wayfox.networks.arguments import rebuildable
 
@@ -26,23 +26,37 @@ class Optimization:
     weight_decay: float = 0.0
     schedule_steps: int | None = None
 
-    def configure(self, module: LightningModule) -> OptimizerLRScheduler:
-        """AdamW on the module's weights, under `rate_factor`. An endless run keeps the peak."""
+    def optimizer(
+        self,
+        module: LightningModule,
+        groups: Any = None,
+        kind: Any = torch.optim.AdamW,
+        **options: Any,
+    ) -> torch.optim.Optimizer:
+        """AdamW, or that `kind` of it, on these `groups` or else on all of the module's weights."""
+        trainer = module.trainer  # Lightning can neither unscale nor clip for a fused optimiser.
+        is_plain = not (trainer.gradient_clip_val or getattr(trainer.precision_plugin, "scaler", 0))
+        usual = {"betas": _BETAS, "weight_decay": self.weight_decay, "fused": is_plain}
+        made: torch.optim.Optimizer = kind(
+            groups or module.parameters(), self.lr, **usual | options
+        )
+        keep_implementation(made)
+        return made
+
+    def steps(self, module: LightningModule) -> int:
+        """The schedule's length; 0 in an endless run."""
         trainer = module.trainer
         is_endless = trainer.max_steps == -1 and trainer.max_epochs in (None, -1)
         steps = self.schedule_steps or (0 if is_endless else trainer.estimated_stepping_batches)
-        optimizer = torch.optim.AdamW(
-            module.parameters(),
-            self.lr,
-            _BETAS,
-            weight_decay=self.weight_decay,
-            fused=not trainer.gradient_clip_val,  # Lightning cannot unscale and clip for it.
-        )
-        keep_implementation(optimizer)
-        factor = partial(rate_factor, steps=int(steps)) if 0 < steps < math.inf else None
-        schedule = torch.optim.lr_scheduler.LambdaLR(
-            optimizer, lambda i: factor(i) if factor else 1
-        )
+        return int(steps) if 0 < steps < math.inf else 0
+
+    def configure(
+        self, module: LightningModule, factors: Any = None, **options: Any
+    ) -> OptimizerLRScheduler:
+        """The `optimizer` under `rate_factor`, or under a function of the step for each group."""
+        optimizer = self.optimizer(module, **options)
+        steps = self.steps(module)
+        schedule = LambdaLR(optimizer, factors or (lambda step: rate_factor(step, steps)))
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 
 
@@ -57,7 +71,9 @@ def keep_implementation(optimizer: torch.optim.Optimizer) -> None:
 
 
 def rate_factor(step: int, steps: int) -> float:
-    """A linear warm-up and a cosine decay over `steps`; after them the final rate holds."""
+    """A linear warm-up and a cosine decay over `steps`; then the final rate. With 0, the peak."""
+    if not steps:
+        return 1.0
     decayed = min(max(step / steps - _WARM_UP, 0) / (1 - _WARM_UP), 1)
     cosine = max(_FINAL_RATE, (1 + math.cos(math.pi * decayed)) / 2)
     return min((step + 1) / (_WARM_UP * steps), cosine)

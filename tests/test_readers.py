@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from wayfox.conf import Config, ConfigError, load_config
-from wayfox.conf.merging import leaves
+from wayfox.conf.merging import keys_of
 from wayfox.conf.storing import to_yaml
 from wayfox.conf.sweep_file import load_sweep
 from wayfox.datamodules import DemonstrationError
@@ -22,7 +22,7 @@ from wayfox.experiments.runs.metrics_log import read_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
-KEYS = [name for name, _ in leaves(Config)]
+KEYS = list(keys_of(Config))
 NAMES = st.sampled_from([*KEYS, "trainer.x", "trainer.x.y", "trainer.x[0]", "env.kwargs.", "<<"])
 WORDS = ["${x}", "${", "???", "\\${x}", "1e999", "nan", "٣", "9" * 5000, "", "~", "a\0b", "~x/y"]
 SCALARS = st.one_of(

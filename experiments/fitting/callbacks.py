@@ -3,7 +3,7 @@
 from typing import Any
 
 from pytorch_lightning import Callback, Trainer
-from pytorch_lightning.callbacks import LambdaCallback, StochasticWeightAveraging, WeightAveraging
+from pytorch_lightning.callbacks import StochasticWeightAveraging
 
 from wayfox.conf import Config, ConfigError
 from wayfox.conf.merging import unknown
@@ -51,11 +51,4 @@ def users_callbacks(config: Config) -> list[Callback]:
             "callbacks: StochasticWeightAveraging averages only after the last validation, so"
             " best.ckpt would not hold its weights; use pytorch_lightning.callbacks:WeightAveraging"
         )
-    return made + [_following(each) for each in made if isinstance(each, WeightAveraging)]
-
-
-def _following(averaging: WeightAveraging) -> Callback:
-    """An average is validated and saved even before it begins, so it must not be untrained."""
-    return LambdaCallback(
-        on_train_batch_end=lambda _, module, *__: internals.follow_until_averaged(averaging, module)
-    )
+    return made

@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from pytorch_lightning import LightningModule, Trainer
-from pytorch_lightning.callbacks import WeightAveraging
+from pytorch_lightning import Trainer
 from pytorch_lightning.strategies.launchers import _SubprocessScriptLauncher
 
 
@@ -46,10 +45,3 @@ def forks_or_spawns(trainer: Trainer) -> bool:
 def let_processes_end(trainer: Trainer) -> None:
     """Keep Lightning's launcher from killing all processes once one has a non-zero exit status."""
     getattr(trainer.strategy.launcher, "procs", []).clear()
-
-
-def follow_until_averaged(averaging: WeightAveraging, module: LightningModule) -> None:
-    """Until its first update, make the average the current weights and not the initial ones."""
-    average = averaging._average_model
-    if average is not None and not average.n_averaged:
-        average.module.load_state_dict(module.state_dict())

@@ -33,6 +33,8 @@ class Nap(ImitationRecipe):
     def check(self, config: Config) -> None:
         """Refuse a back end that does not exist, or that could not be used."""
         super().check(config)
+        if config.network.target == "forecast" and "forecast" not in self.networks:
+            raise ConfigError("network.target=forecast goes with experiment=nap_forecast")
         backend = config.nap.backend
         if backend not in BACKENDS:
             raise ConfigError(unknown("nap.backend", backend, BACKENDS))

@@ -5,7 +5,7 @@ from operator import attrgetter
 from pathlib import Path
 
 from wayfox.conf import Config, load_config
-from wayfox.conf.merging import leaves, with_values
+from wayfox.conf.merging import keys_of, with_values
 from wayfox.conf.storing import differences
 from wayfox.experiments.preparing import read_keys
 from wayfox.experiments.recipes import recipe_of
@@ -44,7 +44,7 @@ def resuming(config: Config, folder: Path) -> Config:
     """`config` with the values of the run in `folder`, but for where it runs, and its secrets."""
     stored = load_config([f"resume={folder}"])
     changed = [f"{key}." for key in differences(stored, config) if not key.startswith(_WHERE)]
-    keys = [key for key, _ in leaves(Config) if any(c.startswith(f"{key}.") for c in changed)]
+    keys = [key for key in keys_of(Config) if any(c.startswith(f"{key}.") for c in changed)]
     values = {key: attrgetter(key)(stored) for key in keys}
     return with_values(config, values | {"resume": str(folder), "trust_code": True})
 

@@ -1,10 +1,9 @@
 """Where a run's data and episodes come from: an environment, a folder, or both."""
 
-from dataclasses import replace
-from pathlib import Path
+from typing import Any
 
 from wayfox.conf import Config, ConfigError, EvaluationConfig
-from wayfox.conf.loading import input_path
+from wayfox.conf.merging import with_values
 from wayfox.conf.schema import JEWEL_HUNT
 from wayfox.experiments.tasks.environment import Environment
 from wayfox.experiments.tasks.jewel_hunt import JewelHunt, plays_jewel_hunt
@@ -26,48 +25,36 @@ def task_of(config: Config, needs: Needs | None = None) -> Task:
 
 def evaluation_config(given: EvaluationConfig, run: Config) -> Config:
     """The run's config, with its environment and data replaced by those that were given."""
-    env, data, sized = run.env, run.data, given.env.height or given.env.width
-    if given.levels is not None and (
-        sized or given.data.test_levels or given.env.id or given.data.path
-    ):
+    asked, implied = given.changes, dict[str, Any](problem=None)
+    is_sized = bool({"env.height", "env.width"} & asked.keys())
+    is_elsewhere = is_sized or "env.id" in asked or "data.path" in asked
+    if given.levels and (is_elsewhere or "data.test_levels" in asked):
         raise ConfigError(
             "levels= plays a file as it is; drop env.height, env.width, env.id, data.path and"
             " data.test_levels"
         )
-    files = {name: getattr(given.data, name) for name in ("tracks", "video", "picture")}
-    is_elsewhere = given.env.id or given.data.path or sized or given.levels
-    if any(files.values()) and (is_elsewhere or not (data.tracks and files["tracks"])):
-        raise ConfigError(
-            "data.tracks, with its data.video or data.picture, is for a run that was trained on"
-            " tracks, and takes no data.path, levels or env"
-        )
-    if files["tracks"] or is_elsewhere:
-        tracks, video, picture = (each and str(Path(each).expanduser()) for each in files.values())
-        data = replace(data, tracks=tracks, video=video, picture=picture)
-    data = replace(
-        data, columns=given.data.columns or data.columns, crop=given.data.crop or data.crop
-    )
-    if is_elsewhere:
-        name = given.env.id or (None if given.data.path else JEWEL_HUNT)
-        env = env if name == env.id else replace(env, id=name, kwargs={}, success=None)
-        path = given.data.path and str(input_path(given.data.path))
-        if sized and name != JEWEL_HUNT:
+    recording = dict.fromkeys(("data.tracks", "data.video", "data.picture"))
+    if recording.keys() & asked.keys():
+        if is_elsewhere or given.levels or not (run.data.tracks and "data.tracks" in asked):
+            raise ConfigError(
+                "data.tracks, with its data.video or data.picture, is for a run that was trained on"
+                " tracks, and takes no data.path, levels or env"
+            )
+        implied |= recording
+    if is_elsewhere or given.levels:
+        name = asked.get("env.id", None if "data.path" in asked else JEWEL_HUNT)
+        if is_sized and name != JEWEL_HUNT:
             raise ConfigError(
                 "env.height and env.width are Jewel Hunt's; use data.grid or env.kwargs"
             )
-        data = replace(data, path=path, grid=data.grid if path or name != JEWEL_HUNT else None)
-    height, width = given.env.height or env.height, given.env.width or env.width
-    env = replace(env, kwargs=env.kwargs | given.env.kwargs, height=height, width=width)
-    grid = given.data.grid or data.grid
-    if data.path and grid is None:
-        if not plays_jewel_hunt(run):
-            raise ConfigError(
-                "data.path needs data.grid=[rows,columns], the grid over its pictures"
-            )
-        grid = [run.env.height, run.env.width]
-    data = replace(data, grid=grid, test_levels=given.data.test_levels or data.test_levels)
-    rules = replace(run.rules, **{name: each for name, each in vars(given.rules).items() if each})
-    return replace(run, env=env, data=data, rules=rules, problem=None)
+        implied |= recording | {"data.path": None, "data.columns": {}, "env.id": name}
+        implied |= {} if name == run.env.id else {"env.kwargs": {}, "env.success": None}
+        if "data.path" not in asked:
+            implied |= {"data.grid": None} if name == JEWEL_HUNT else {}
+        elif plays_jewel_hunt(run):
+            implied["data.grid"] = run.data.grid or [run.env.height, run.env.width]
+    kwargs = implied.get("env.kwargs", run.env.kwargs) | asked.get("env.kwargs", {})
+    return with_values(run, implied | asked | {"env.kwargs": kwargs})
 
 
 def evaluation_task(config: Config, given: EvaluationConfig, run: Config, needs: Needs) -> Task:

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Protocol, cast
 
-from wayfox.conf import Config, Problem
+from wayfox.conf import Config, ConfigError, Problem
 from wayfox.datamodules.batching import Chunk, level_chunks
 from wayfox.datamodules.copies import digests, source_of
 from wayfox.datamodules.demonstrations import evaluation_chunks, footage_for, moves_in, shape_in
@@ -212,6 +212,10 @@ class Task:
 
     def _layout(self, problem: Problem | None = None, moves: Any = None) -> Layout:
         data = self._given.data
-        rows, columns = problem.grid if problem else cast(list[int], data.grid)
+        if not (grid := problem.grid if problem else data.grid):
+            raise ConfigError(
+                "data.path needs data.grid=[rows,columns], the grid over its pictures"
+            )
+        rows, columns = grid
         moves = moves or data.moves or (4 if self._evaluated else 8)
         return Layout((rows, columns), data.cell_pixels, moves)

@@ -6,7 +6,7 @@ import yaml
 
 from wayfox.conf import Config, ConfigError, load_config, schema
 from wayfox.conf.loading import PRESETS
-from wayfox.conf.merging import leaves, unknown
+from wayfox.conf.merging import keys_of, unknown
 from wayfox.conf.storing import BEFORE_THE_KEY, differences, from_plain, to_plain, to_yaml
 from wayfox.envs.jewel_hunt import level
 
@@ -79,7 +79,6 @@ def test_text_has_its_plain_meaning_typed_or_in_a_file(from_file, key, text, val
         ("seed=", "seed has no value"),
         ("data.path=", "data.path has no value"),
         ("seed.x=1", "unknown key"),
-        ("network.target=forecast", "goes with experiment=nap_forecast"),
         ("seed=null", "seed must be a whole number"),
         ("seed=-1", "seed must be a whole number from 0 to"),
         ("seed=[1,2]", "seed must be a whole number"),
@@ -142,7 +141,7 @@ def test_a_saved_config_repeats_the_run(from_file, preset):
 
 @pytest.mark.parametrize("kind", [Config, schema.EvaluationConfig, schema.SweepConfig])
 def test_no_key_can_be_written_to(kind):
-    for name, _ in leaves(kind):
+    for name in keys_of(kind):
         *groups, last = name.split(".")
         with pytest.raises(FrozenInstanceError):
             setattr(reduce(getattr, groups, kind()), last, None)
@@ -154,7 +153,7 @@ def test_the_schema_and_the_game_state_one_limit():
 
 def test_each_key_is_documented(root):
     manual = "".join(page.read_text(encoding="utf-8") for page in root.glob("docs/*.md"))
-    assert [name for name, _ in leaves(Config) if f"`{name}" not in manual] == []
+    assert [name for name in keys_of(Config) if f"`{name}" not in manual] == []
 
 
 @pytest.mark.parametrize("typed", ["NUM_HEAD", "num_heads"])

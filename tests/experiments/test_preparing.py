@@ -32,7 +32,7 @@ def test_text_takes_the_type_of_its_parameter(world, key, text, value):
 def test_so_it_does_in_an_evaluation():
     given = load_evaluation_config(["env.kwargs.is_slippery='false'"])
     typed = with_typed_evaluation(given, "FrozenLake-v1")
-    assert typed.env.kwargs["is_slippery"] is False
+    assert typed.changes["env.kwargs"]["is_slippery"] is False
 
 
 @pytest.mark.parametrize(

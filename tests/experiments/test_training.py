@@ -169,6 +169,7 @@ def test_a_users_own_network_loss_and_logger(tiny):
         ("trainer.check_val_every_n_epoch=2", "must be a share of an epoch"),
         ("trainer.logger=false", "use logger.target"),
         ("trainer.strategy=ddp_spawn", "use trainer.strategy=ddp"),
+        ("network.target=forecast", "goes with experiment=nap_forecast"),
         ("network.target=resnet", "the nearest is 'resnet18'"),
         ("network.target=absent:Net", "network.target: cannot import 'absent:Net'"),
         ("network.kwargs.hiden=3", "the nearest is 'network.kwargs.hidden'"),

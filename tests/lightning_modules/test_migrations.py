@@ -7,7 +7,7 @@ import pytest
 from wayfox import networks
 from wayfox.lightning_modules import NapModule, migrations
 from wayfox.lightning_modules.hyperparameters import rebuild
-from wayfox.lightning_modules.migrations import CLASS, NUMBER, SINCE_FORMAT_1, Change
+from wayfox.lightning_modules.migrations import CLASS, NUMBER
 from wayfox.networks.arguments import REBUILDABLE
 
 RELEASED = """
@@ -26,8 +26,7 @@ def test_each_stored_name_means_one_class_and_none_is_lost():
     assert networks.ResNetCosts in REBUILDABLE
     names = [each.__name__ for each in REBUILDABLE]
     assert len(names) == len(set(names))
-    today = {SINCE_FORMAT_1.get(name, Change()).name or name for name in RELEASED.split()}
-    assert today - set(names) == set()
+    assert set(RELEASED.split()) - set(names) == set()
 
 
 def test_a_checkpoint_holds_no_path_of_a_module():
@@ -43,10 +42,10 @@ def test_a_resnet_is_found_before_anything_has_imported_it():
 
 def test_a_row_changes_an_old_checkpoint_and_no_other(monkeypatch):
     rows = {
-        "Convolved": Change("ConvCosts", renamed={"steps": "horizon"}, added={"hidden": 4}),
-        "NapModule": Change(convert=lambda given: {"model": given["policy"]}),
+        "Convolved": lambda given: {CLASS: "ConvCosts", "horizon": given["steps"], "hidden": 4},
+        "NapModule": lambda given: {"model": given["policy"]},
     }
-    monkeypatch.setattr(migrations, "SINCE_FORMAT_1", rows)
+    monkeypatch.setitem(migrations.CHANGES, 1, rows)
     network = {CLASS: "wayfox.gone:Convolved", "steps": 3}
     old = NapModule(policy={CLASS: "wayfox.gone:PlanningPolicy", "network": network, "horizon": 3})
     assert old.hparams["model"]["network"].items() >= {"horizon": 3, "hidden": 4}.items()
