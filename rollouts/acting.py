@@ -33,9 +33,9 @@ class Actor:
     """
 
     def __init__(
-        self, policy: PlayPolicy, grid: Sequence[int], bonus: Tensor | None = None
+        self, policy: PlayPolicy, grid: Sequence[int], bonus: Tensor | None = None, horizon: int | None = None
     ) -> None:
-        self.policy, self.grid, self.bonus = policy, grid, bonus
+        self.policy, self.grid, self.bonus, self.horizon = policy, grid, bonus, horizon
         self._memories: dict[int, _Memory] = {}
 
     def __call__(self, observations: Mapping[int, Any]) -> list[int]:
@@ -73,6 +73,7 @@ class Actor:
             daring=torch.tensor([each.daring for each in memories], device=device),
             blocked=blocked,
             bonus=self.bonus,
+            horizon=self.horizon,
             **batch,
         )
         for memory, visits in zip(memories, decision.visits, strict=True):

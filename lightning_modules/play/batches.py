@@ -80,7 +80,7 @@ def drawn_by(weights: Tensor, count: int, size: int) -> Tensor:
 
 
 def forecast_batches(
-    network: PlayNetwork, replay: Replay, count: int, is_new: bool
+    network: PlayNetwork, replay: Replay, count: int, horizon: int, is_new: bool
 ) -> Callable[[int], ForecastBatch]:
     """`count` batches, by their numbers. A new forecast begins with short clips."""
     firsts = replay.steps[torch.randint(len(replay.steps), (count, _CLIPS))]
@@ -88,7 +88,7 @@ def forecast_batches(
     grid = [side // network.cell_pixels for side in replay.pictures.shape[2:]]
 
     def batch(number: int) -> ForecastBatch:
-        steps = 2 + int((network.horizon - 1) * shares[number])
+        steps = 2 + int((horizon - 1) * shares[number])
         clips = Clips.at(replay, firsts[number], steps, network.cell_pixels)
         # An episode's last picture may already show the next one.
         is_shown = clips.is_taken & ~replay.terminated[clips.rows[:, 1:-1]]
@@ -99,14 +99,14 @@ def forecast_batches(
 
 
 def move_batches(
-    network: PlayNetwork, replay: Replay, returns: Returns, count: int, most_clips: int
+    network: PlayNetwork, replay: Replay, returns: Returns, count: int, horizon: int, most_clips: int
 ) -> Callable[[int], MoveBatch]:
     """Of the moves made 0 to K - 1 steps after a picture, read through its frozen forecast.
 
     Rare events are drawn more often. The loss allows for that.
     """
     steps = replay.steps
-    rows, is_taken = replay.ahead(steps, network.horizon)
+    rows, is_taken = replay.ahead(steps, horizon)
     is_rare = returns.events[steps].bincount(minlength=len(EVENTS)) < _EVENT_SHARE * len(steps)
     has_event = (is_rare[returns.events[rows[:, 1:-1]]] & is_taken).any(dim=1)
     chances = torch.where(has_event, _EVENT_WEIGHT, 1)
@@ -114,7 +114,7 @@ def move_batches(
     chances = chances if len(chances) > most_clips else torch.ones_like(chances)
     kept = (torch.rand(len(chances)) < chances).nonzero()[:, 0]
 
-    clips = Clips.at(replay, steps[kept], network.horizon, network.cell_pixels)
+    clips = Clips.at(replay, steps[kept], horizon, network.cell_pixels)
     parts = zip(*(each.split(_AT_ONCE) for each in clips), strict=True)
     patches = torch.cat([_patches(network, replay, Clips(*part)) for part in parts])
     clip, ahead = clips.is_taken.nonzero().T
@@ -141,7 +141,7 @@ def _patches(network: PlayNetwork, replay: Replay, clips: Clips) -> Tensor:
     device = network.white.device
     pictures, goals = replay.pictures[clips.rows[:, :2]], replay.goals[clips.rows[:, 1]]
     tiles = network.tiles(pictures.to(device), clips.fractions.to(device))
-    cells = network.cells(network.states(tiles, network.horizon), goals.to(device))
+    cells = network.cells(network.states(tiles, clips.is_taken.shape[1]), goals.to(device))
     clip, ahead = clips.is_taken.nonzero().T
     rows, columns = (clips.cells[clip, ahead, None] + torch.tensor(LANDINGS) + 1).unbind(2)
     both = ahead[:, None, None] + torch.arange(2)

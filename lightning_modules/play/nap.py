@@ -34,6 +34,9 @@ _MOVE_CLIPS = (1250, 1000, 6000)
 _METRICS = {"finder": "finder_loss", "forecaster": "forecast_loss", "moves": "loss"}
 _FINDER_TRIES, _RARE_JUMPS = 3, 0.005
 
+_LOGGED_EVERY = 10
+"""A round's losses are the means over a sample of its updates. Logging one takes a fifth of it."""
+
 _HALF_BONUS = 10
 """After this many gains and wins, the bonus for exploring has fallen to half."""
 
@@ -110,7 +113,7 @@ class PlayModule(PlayLoop):
         visits = torch.zeros(self.grid).index_put(tuple(cells.T), torch.ones(()), accumulate=True)
         gains = returns.rewards.relu().square().sum()
         bonus = (1 + 4 * visits / visits.mean()).rsqrt() / (1 + gains / _HALF_BONUS)
-        return Actor(self.model, self.grid, bonus.to(self.device))
+        return Actor(self.model, self.grid, bonus.to(self.device), self._horizon)
 
     def play(self, starts: Sequence[Start]) -> Sequence[Episode]:
         """The policy's episodes, with no exploration."""
@@ -160,8 +163,9 @@ class PlayModule(PlayLoop):
         set_rates(
             self.trainer.optimizers[0], min(20 * (done + 1 / stage["count"]), 1, 2 - 2 * done)
         )
-        name = f"train/{_METRICS[stage['part']]}"
-        self.log(name, loss, on_step=False, on_epoch=True, batch_size=1, sync_dist=True)
+        if (self.data.update.number - stage["first"]) % _LOGGED_EVERY == 0:
+            name = f"train/{_METRICS[stage['part']]}"
+            self.log(name, loss, on_step=False, on_epoch=True, batch_size=1, sync_dist=True)
         if self.processes > 1:  # DDP waits for a gradient of every weight.
             loss = loss + 0 * sum(weight.sum() for weight in self.parameters())
         return loss
@@ -182,6 +186,12 @@ class PlayModule(PlayLoop):
         """The inverse of `on_save_checkpoint`."""
         super().on_load_checkpoint(checkpoint)
         self._stages, self._batches = list(checkpoint["play"]["stages"]), None
+
+    @property
+    def _horizon(self) -> int:
+        """Until all steps are played, it looks half as far ahead, which takes half the time."""
+        horizon = self.model.network.horizon
+        return horizon if self.data.played >= self.steps else max(horizon // 2, 2)
 
     def _random(self, rng: np.random.Generator) -> Act:
         return lambda seen: rng.integers(self.model.network.actions, size=len(seen)).tolist()
@@ -205,13 +215,13 @@ class PlayModule(PlayLoop):
                 network, replay, count, is_new, self._stages[0]["first"] > 0
             )
         if part == "forecaster":
-            return forecast_batches(network, replay, count, is_new)
+            return forecast_batches(network, replay, count, self._horizon, is_new)
         returns = self._returns()
         network.moves.mean_rewards.copy_(returns.mean_rewards)
         for name in ("value", "living_cost", "setback"):
             self.model.get_buffer(name).copy_(getattr(returns, name))
         clips = max(self._scaled(_MOVE_CLIPS) // self.processes, 100)
-        return move_batches(network, replay, returns, count, clips)
+        return move_batches(network, replay, returns, count, self._horizon, clips)
 
     def _end_stage(self) -> None:
         """If a new finder has not found the agent, its stage begins again."""

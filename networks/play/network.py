@@ -97,21 +97,19 @@ class MoveModel(nn.Module):
 
         The cells are flattened, so that each landing is a slice, and the border is cut off later.
         """
-        height, row = cells.shape[2] - 2, cells.shape[3]
+        steps, height, row = cells.shape[1] - 1, cells.shape[2] - 2, cells.shape[3]
         layers = torch.cat([self.leave.weight, self.enter.weight, self.seek.weight])
-        before, after = (_applied(torch.cat(layers.chunk(2, dim=1)), cells.flatten(2, 3).mT)).chunk(
-            2, dim=2
-        )
-        read = before[:, :-1] + after[:, 1:]
+        both = _applied(torch.cat(layers.chunk(2, dim=1)), cells.flatten(2, 3).mT)
+        read = both[:, :-1, : len(layers)] + both[:, 1:, len(layers) :]
         left, entered, sought = read.split([_HIDDEN, _HIDDEN, _REWARD_HIDDEN], dim=2)
         firsts = [(1 + r) * row + 1 + c for r, c in LANDINGS]
         windows = [(..., slice(first, first + height * row - 2)) for first in firsts]
-        own = left[windows[0]] + self.by_step[..., None]
+        own = left[windows[0]] + self.by_step[:steps, :, None]
         logits = [
             _applied(self.heads.weight, (own + entered[window]).add_(bias[:, None]).relu_())
             for window, bias in zip(windows, self.by_landing, strict=True)
         ]
-        paid = _applied(self.pays.weight, (sought + self.seek_by_step[..., None]).relu_())
+        paid = _applied(self.pays.weight, (sought + self.seek_by_step[:steps, :, None]).relu_())
         inside = torch.arange(height * row, device=cells.device).view(height, row)[:, :-2].flatten()
 
         def by_landing(parts: list[Tensor], bias: Tensor) -> Tensor:
@@ -233,9 +231,9 @@ class PlayNetwork(nn.Module):
         """
         rows, columns = (torch.arange(n, device=goal.device) for n in states.shape[2:4])
         is_goal = (rows[:, None] == goal[:, :1, None]) & (columns == goal[:, 1:, None])
-        marks = torch.stack([is_goal, torch.ones_like(is_goal)], dim=3).to(states.dtype)
-        marks = _MARK * marks[:, None].expand(-1, states.shape[1], -1, -1, -1)
-        return functional.pad(torch.cat([states, marks], dim=4), (0, 0, 1, 1, 1, 1))
+        cells = functional.pad(states, (0, _MARKS, 1, 1, 1, 1))
+        cells[:, :, 1:-1, 1:-1, -2], cells[:, :, 1:-1, 1:-1, -1] = _MARK * is_goal[:, None], _MARK
+        return cells
 
 
 def nearest_cells(positions: Tensor, grid: Sequence[int]) -> Tensor:

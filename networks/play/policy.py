@@ -120,6 +120,7 @@ class PlayPolicy(nn.Module):
         blocked: Tensor | None = None,
         bonus: Tensor | None = None,
         daring: Tensor | float = 0.0,
+        horizon: int | None = None,
     ) -> Decision:
         """Decide on one step.
 
@@ -132,13 +133,15 @@ class PlayPolicy(nn.Module):
                 action whose likeliest landing is blocked is not taken while there is another.
             bonus: `[H, W]`, for exploration: what it is worth to end the plan on each cell.
             daring: `[B]`, for exploration: it is subtracted from the log odds of each harm.
+            horizon: the steps to forecast, if they are fewer than the network's.
         """
         network, grid = self.network, visits.shape[1:]
         pictures = frames.unflatten(1, (2, network.channels))
         if position is None:
             position = network.finder(network.standardised(pictures[:, 1]))
         cell = nearest_cells(position := position.float(), grid)
-        states = network.states(network.tiles(pictures, position - cell), network.horizon)
+        tiles = network.tiles(pictures, position - cell)
+        states = network.states(tiles, horizon or network.horizon)
         cells = network.cells(states, torch.full_like(cell, -1) if goal is None else goal)
         outcomes = network.moves.everywhere(cells)
 
