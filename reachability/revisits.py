@@ -1,5 +1,6 @@
 """A cost for coming back to a state of the same episode, however long the loop was."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,12 @@ from torch import Tensor
 from wayfox.networks.observations import Layout, States, as_tensors
 from wayfox.networks.rl.encoder import flat_reader
 from wayfox.reachability.streaming import StreamingCost
-from wayfox.reachability.transitions import digests
+
+MEMORY = 256
+"""How many steps back it looks by default."""
+
+REVISIT_WEIGHT = 0.07
+"""The charge for a cost of 1, as a share of the largest reward."""
 
 _KEY_SIZE, _CHUNK_STEPS, _MEMORY_BYTES = 32, 32, 10**9
 
@@ -32,7 +38,10 @@ class Revisits:
 
     def __init__(self, space: Space[Any], cost: StreamingCost | None, steps: int) -> None:
         self.rnet, self.window = (cost.rnet, cost.k + cost.tolerance) if cost else (None, 1)
-        self.steps, self._time, self._layout = steps, 0, Layout(space)
+        self.steps, self._time = steps, 0
+        self._readers = [flat_reader(part) for part in Layout(space).parts]
+        rng, sizes = np.random.default_rng(0), [each.shape[0] for each in self._readers]
+        self._projections = [torch.tensor(rng.standard_normal((n, _KEY_SIZE), "f4")) for n in sizes]
 
     def __call__(
         self, states: States, rewarded: NDArray[np.bool_], ended: NDArray[np.bool_]
@@ -45,27 +54,24 @@ class Revisits:
             ended: `[T, N]`, whether it ended the episode.
         """
         if not self._time:
-            self._allocate(states.shape[1])
+            self._allocate(states)
         chunks = [slice(t, t + _CHUNK_STEPS) for t in range(0, len(states), _CHUNK_STEPS)]
         with torch.autocast("cpu", enabled=False), torch.inference_mode():
             return np.concatenate([self._costs(states[c], rewarded[c], ended[c]) for c in chunks])
 
-    def restart(self, envs: list[int]) -> None:
+    def restart(self, envs: Sequence[int]) -> None:
         """Forget the running episodes of `envs`, which were reset from outside."""
         if self._time:
-            self._begun[envs] = self._time
+            self._begun[list(envs)] = self._time
 
-    def _allocate(self, envs: int) -> None:
-        step_bytes = envs * (self._layout.dtype.itemsize + 4 * _KEY_SIZE)
+    def _allocate(self, states: States) -> None:
+        envs, step_bytes = states.shape[1], states[0].nbytes + 4 * _KEY_SIZE * states.shape[1]
         self.steps = max(1, min(self.steps, _MEMORY_BYTES // step_bytes - _CHUNK_STEPS))
         size = self.steps + _CHUNK_STEPS  # A chunk overwrites nothing that its first step needs.
-        self._times, self._begun = np.full(size, -1), np.zeros(envs, np.int64)
-        self._states = np.zeros((size, envs), self._layout.dtype)
-        self._digests = np.zeros((envs, 1, size), np.int64)
+        self._states = np.zeros((size, envs), states.dtype)
         self._keys = torch.zeros(envs, size, _KEY_SIZE, dtype=torch.float32)
-        self._readers = [flat_reader(part) for part in self._layout.parts]
-        rng, sizes = np.random.default_rng(0), [each.shape[0] for each in self._readers]
-        self._projections = [torch.tensor(rng.standard_normal((n, _KEY_SIZE), "f4")) for n in sizes]
+        self._squares = self._keys.new_zeros(envs, 1, size)
+        self._times, self._begun = np.full(size, -1), np.zeros(envs, np.int64)
 
     def _costs(self, states: States, rewarded: Any, ended: Any) -> NDArray[np.float64]:
         now = self._time + np.arange(len(states))[:, None]
@@ -76,19 +82,20 @@ class Revisits:
         self._begun = begun[-1]
         first = np.maximum(np.where(rewarded, now, begun[:-1]), now - self.steps)
 
-        places = now[:, 0] % len(self._times)
-        found = np.reshape(digests(states.ravel()), states.shape)
-        self._times[places], self._digests[:, 0, places] = now[:, 0], found.T
-        earlier = (self._times >= first.T[..., None]) & (self._times < now)  # [N, T, size]
-        costs = (earlier & (self._digests == found.T[..., None])).any(2).T.astype(np.float64)
-        if self.rnet:
-            self._states[places], self._keys[:, places] = states, (keys := self._keys_of(states))
-            squares = self._keys.square().sum(2)[:, None]
-            distances = torch.baddbmm(squares, keys, self._keys.mT, alpha=-2).numpy()
-            np.putmask(distances, ~earlier | (self._times > now - self.window), np.inf)
-            asked = (first <= now - self.window) & (costs == 0)
-            nearest = self._states[distances.argmin(2).T[asked], np.nonzero(asked)[1]]
-            costs[asked] = self.rnet(nearest, states[asked])
+        keys, places = self._keys_of(states), now[:, 0] % len(self._times)
+        self._states[places], self._keys[:, places], self._times[places] = states, keys, now[:, 0]
+        self._squares[:, 0, places] = keys.square().sum(2)
+        distances = torch.baddbmm(self._squares, keys, self._keys.mT, alpha=-2).numpy()
+        np.putmask(distances, self._times < first.T[..., None], np.inf)
+
+        def nearest(back: int) -> States:
+            np.copyto(distances, np.inf, where=self._times > now - back)
+            found: States = self._states[distances.argmin(2).T, np.arange(states.shape[1])]
+            return found
+
+        costs = ((first < now) & (nearest(1) == states)).astype(np.float64)
+        if self.rnet and (asked := (first <= now - self.window) & (costs == 0)).any():
+            costs[asked] = self.rnet(nearest(self.window)[asked], states[asked])
         return costs  # type: ignore[no-any-return]
 
     def _keys_of(self, states: States) -> Tensor:

@@ -7,6 +7,8 @@ the outer wall, which are numbered row by row.
 from dataclasses import dataclass
 from functools import cache, lru_cache
 
+from wayfox.envs.rooms.distances import distances_from
+
 State = tuple[int, ...]
 
 AHEAD = ((1, 0), (0, 1), (-1, 0), (0, -1))
@@ -70,12 +72,7 @@ def distance(rules: FourRoomsRules | KeyDoorRules, first: State, second: State, 
 
 @lru_cache(maxsize=2**15)
 def _within(rules: FourRoomsRules | KeyDoorRules, start: State, limit: int) -> dict[State, int]:
-    """The fewest steps to each state that is at most `limit` away, by breadth-first search."""
-    distances, frontier = {start: 0}, {start}
-    for steps in range(1, limit + 1):
-        frontier = {after for state in frontier for after in rules(state)} - distances.keys()
-        distances |= dict.fromkeys(frontier, steps)
-    return distances
+    return distances_from(start, rules, limit)
 
 
 def _turns(state: State) -> list[State]:

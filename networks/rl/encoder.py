@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -46,9 +46,9 @@ class Encoder(nn.Module):
         if picture_features < 1:
             raise ValueError("picture_features must be positive")
         shape = (picture_features, checked_convolutions(convolutions) or _ATARI, uint8_only)
-        parts = [_encoder(each, *shape) for each in Layout(space).parts]
-        self.parts = nn.ModuleList(parts)
-        self.scalings = nn.ModuleList(Standardised(each.shape, standardise) for each in parts)
+        self.parts = nn.ModuleList(_encoder(each, *shape) for each in Layout(space).parts)
+        shapes = (cast(_Part, each).shape for each in self.parts)
+        self.scalings = nn.ModuleList(Standardised(each, standardise) for each in shapes)
 
     def forward(self, parts: Sequence[Tensor]) -> Tensor:
         """A `[B, ...]` tensor for each of the space's arrays to `[B, F]` features."""
@@ -99,14 +99,25 @@ def orthogonal(layer: nn.Linear | nn.Conv2d, gain: float = math.sqrt(2)) -> nn.M
     return layer
 
 
-def flat_reader(space: Any) -> "_OneHot | _Vector":
+class _Part(nn.Module):
+    """Reads one array as `[B, *shape]` numbers. `forward` turns those into features."""
+
+    shape: tuple[int, ...]
+
+    def read(self, values: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def forward(self, numbers: Tensor) -> Tensor:
+        return numbers
+
+
+def flat_reader(space: Any) -> _Part:
     """Its `read` turns a batch of one array of this space into vectors, and learns nothing."""
     kinds = categories(space)
     return _OneHot(*(each.ravel() for each in kinds)) if kinds else _Vector(math.prod(space.shape))
 
 
-def _encoder(space: Any, features: int, convolutions: Convolutions, uint8_only: bool) -> Any:
-    """Its `read` gives `[B, *shape]` numbers for one array, and its `forward` their features."""
+def _encoder(space: Any, features: int, convolutions: Convolutions, uint8_only: bool) -> _Part:
     if categories(space):
         return flat_reader(space)
     low, high, is_bounded = bounds_of(space)
@@ -123,7 +134,7 @@ def _encoder(space: Any, features: int, convolutions: Convolutions, uint8_only: 
     return flat_reader(space)
 
 
-class _OneHot(nn.Identity):
+class _OneHot(_Part):
     shift: Tensor
 
     def __init__(self, starts: Any, counts: Any) -> None:
@@ -133,24 +144,24 @@ class _OneHot(nn.Identity):
         self.register_buffer("shift", torch.tensor(shift), persistent=False)
 
     def read(self, values: Tensor) -> Tensor:
-        features = torch.zeros(values.shape[0], *self.shape, device=values.device)
-        return features.scatter_(1, values.reshape(values.shape[0], -1) + self.shift, 1.0)
+        features = torch.zeros(len(values), *self.shape, device=values.device)
+        return features.scatter_(1, values.reshape(len(values), -1) + self.shift, 1.0)
 
 
-class _Vector(nn.Identity):
+class _Vector(_Part):
     def __init__(self, size: int) -> None:
         super().__init__()
         self.shape = (size,)
 
     def read(self, values: Tensor) -> Tensor:
         """Nearly the identity below 1, and tame far above it."""
-        flat = values.reshape(values.shape[0], -1).to(torch.get_default_dtype())
+        flat = values.reshape(len(values), -1).to(torch.get_default_dtype())
         if values.dtype == torch.uint8:
             return flat.add_(1).log_()  # Ten times as fast.
         return flat.sign() * flat.abs().log1p()
 
 
-class _Picture(nn.Module):
+class _Picture(_Part):
     def __init__(
         self,
         shape: tuple[int, ...],

@@ -27,7 +27,7 @@ class Units(nn.Module):
     """`outside = offset + scale · inside`, where inside is what a network reads or gives.
 
     They are stored with the weights, which were trained for them. Weights that come without them
-    have an offset of 0 and the `usual` scale.
+    have an offset of 0 and the `usual` scale, so those two need not be stored.
     """
 
     offset: Tensor
@@ -37,11 +37,13 @@ class Units(nn.Module):
         super().__init__()
         self._usual = {"offset": 0.0, "scale": usual}
         for name, given in (("offset", offset), ("scale", scale)):
-            self.register_buffer(name, torch.tensor(np.asarray(given), dtype=torch.float32))
+            value = torch.tensor(np.asarray(given), dtype=torch.float32)
+            self.register_buffer(name, value, bool((value != self._usual[name]).any()))
 
     def _load_from_state_dict(self, state: Any, prefix: str, *rest: Any) -> None:
         for name, usual in self._usual.items():
-            state.setdefault(prefix + name, torch.full_like(self.scale, usual))
+            is_stored = prefix + name in state
+            self.register_buffer(name, getattr(self, name).fill_(usual), is_stored)
         super()._load_from_state_dict(state, prefix, *rest)
 
 

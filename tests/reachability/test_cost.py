@@ -8,7 +8,7 @@ from scipy.sparse.csgraph import shortest_path
 
 from wayfox.envs.outcomes import is_reward
 from wayfox.reachability import shortest_path_cost
-from benchmarks.trajectories import count_trajectories
+from wayfox.reachability.counting import count_trajectories
 
 
 @st.composite
