@@ -28,7 +28,8 @@ from wayfox.envs import WORLDS, JewelHunt, generate_splits
 from wayfox.envs.episode import Start
 from wayfox.envs.worlds.references import Planner, as_act, ignoring_time, with_true_motion
 from wayfox.experiments import evaluate, load_policy, train
-from wayfox.experiments.reports.panels import animate
+from wayfox.experiments.reports.animation import gif
+from wayfox.experiments.reports.imitation import animate
 from wayfox.experiments.sweeps.running import run_sweep
 from wayfox.experiments.tasks import task_of
 from wayfox.rollouts.episodes import play
@@ -134,7 +135,7 @@ def figures(targets: Targets) -> None:
     (episode,) = play(
         lambda seen: [policy(seen[0])], [task.make_env()], [start], keep_pictures=True
     )
-    (_RUNS / "forecast.gif").write_bytes(animate(policy.module, episode, cell_pixels=8))
+    (_RUNS / "forecast.gif").write_bytes(gif(animate(policy.module, episode, cell_pixels=8)))
     targets.note("figures", f"{_RUNS / 'worlds.png'} and {_RUNS / 'forecast.gif'}")
 
 

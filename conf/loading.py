@@ -10,7 +10,6 @@ from wayfox.conf.merging import Keys, keys_of, merged, unknown, with_values
 from wayfox.conf.schema import (
     EVALUATION_KEYS,
     JEWEL_HUNT,
-    MAX_GRID,
     VIDEOS,
     Config,
     ConfigError,
@@ -89,10 +88,7 @@ def _has_video(folder: Any) -> bool:
 def _config(settings: Sequence[Setting]) -> Config:
     values = _with_absolute_paths(merged(keys_of(Config), settings))
     callbacks = [_callback(*each) for each in enumerate(values.get("callbacks", ()))]
-    config = with_values(Config(), values | {"callbacks": callbacks})
-    _check_moves(config.data.moves)
-    _check_tracks(config)
-    return config
+    return with_values(Config(), values | {"callbacks": callbacks})
 
 
 def _with_absolute_paths(values: dict[str, Any]) -> dict[str, Any]:
@@ -114,38 +110,6 @@ def _callback(number: int, given: Any) -> dict[str, Any]:
             f"callbacks[{number}] must be {{target: module:Name}}, with kwargs if it takes any"
         )
     return parts
-
-
-def _check_tracks(config: Config) -> None:
-    data = config.data
-    if data.tracks is None:
-        if data.video or data.picture or data.columns:
-            raise ConfigError("data.video, data.picture and data.columns go with data.tracks")
-    elif data.path or data.footage or config.env.id or data.moves not in (None, 8):
-        raise ConfigError("data.tracks takes no data.path, data.footage, data.moves or env.id")
-    elif data.grid is None:
-        raise ConfigError("data.tracks needs data.grid=[rows,columns], the grid over its picture")
-
-
-def _check_moves(moves: Any) -> None:
-    if not isinstance(moves, list) or not moves:
-        if moves is not None and (type(moves) is not int or moves not in (4, 8)):
-            raise ConfigError(
-                "data.moves must be 4 or 8, or a list of offsets such as [[-1,0],[1,0]],"
-                f" got {moves!r}"
-            )
-        return
-    for place, move in enumerate(moves):
-        is_pair = isinstance(move, list) and list(map(type, move)) == [int, int]
-        if not is_pair or max(map(abs, move)) >= MAX_GRID:
-            raise ConfigError(
-                f"data.moves: each move is [rows,columns], whole numbers from {1 - MAX_GRID} to"
-                f" {MAX_GRID - 1}, as in [[-1,0],[1,0]]; got {move!r}"
-            )
-        if move == [0, 0]:
-            raise ConfigError("data.moves must not list [0,0]: waiting is always action 0")
-        if move in moves[:place]:
-            raise ConfigError(f"data.moves lists {move} twice")
 
 
 def with_files(settings: Sequence[Setting]) -> list[Setting]:

@@ -24,10 +24,10 @@ _TYPE_NAMES = {int: "a whole number", float: "a number", bool: "true or false", 
 @cache
 def keys_of(schema: Any, prefix: str = "") -> dict[str, Field[Any]]:
     """The field of each of a dataclass's keys, by its dotted name."""
-    found = {}
+    found = dict[str, Field[Any]]()
     for entry in fields(schema):
         if is_dataclass(entry.type):
-            found |= keys_of(entry.type, f"{prefix}{entry.name}.")
+            found |= keys_of(cast(Any, entry.type), f"{prefix}{entry.name}.")
         elif entry.metadata:
             found[prefix + entry.name] = entry
     return found

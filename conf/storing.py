@@ -102,7 +102,7 @@ def _flat(
     plain: Mapping[str, Any], whole: Collection[str] = (), prefix: str = ""
 ) -> dict[str, Any]:
     """Nested dicts by dotted names. Those with a name in `whole` stay dicts."""
-    flat = {}
+    flat = dict[str, Any]()
     for name, value in plain.items():
         is_group = isinstance(value, dict) and prefix + name not in whole
         flat |= _flat(value, whole, f"{prefix}{name}.") if is_group else {prefix + name: value}

@@ -66,7 +66,9 @@ def _keys(keys: Keys, defaults: object, other: str = "") -> str:
     """Each key with its meaning, its range, and its value in `defaults`, or else the `other`."""
     rows = {}
     for name, entry in keys.items():
-        value = reduce(lambda part, each: getattr(part, each, other), name.split("."), defaults)
+        value: Any = reduce(
+            lambda part, each: getattr(part, each, other), name.split("."), defaults
+        )
         meaning, low, high = (entry.metadata[part] for part in ("meaning", "low", "high"))
         limits, is_group = "" if low is None else f" ({low:,} to {high:,})", type(value) is dict
         rows[f"{name}.*" if is_group else f"{name}={_text(value)}"] = meaning + limits

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Iterable, Mapping
 from operator import attrgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from lightning_fabric.utilities.exceptions import MisconfigurationException
 
@@ -16,18 +16,8 @@ from wayfox.conf.merging import BOOLEANS, unknown
 from wayfox.conf.settings import plain_meaning
 from wayfox.rollouts.making import imports_code
 
-COST_NETWORKS = {
-    "advection": "wayfox.networks.nap.advection:Advection",
-    "conv": "wayfox.networks.nap.conv:ConvCosts",
-    "resnet18": "wayfox.networks.nap.resnet:ResNetCosts",
-}
-ACTION_NETWORKS = {
-    "advection": "wayfox.networks.nap.action_head:AdvectionActions",
-    "conv": "wayfox.networks.nap.conv:ConvActions",
-    "resnet18": "wayfox.networks.nap.resnet:ResNetActions",
-}
-RNETS = {"tiles": "wayfox.networks.rl.rnet:TileRNet"}
-ENCODERS = {"encoder": "wayfox.networks.rl.encoder:Encoder"}
+Made = TypeVar("Made")
+
 LOSSES = {
     "hamming": "wayfox.solvers:hamming_loss",
     "fenchel_young": "wayfox.solvers:fenchel_young_loss",
@@ -147,9 +137,9 @@ def construct(
     target: str,
     kwargs: Mapping[str, Any],
     built_in: Mapping[str, str],
-    kind: type,
+    kind: Callable[..., Made],
     **given: Any,
-) -> Any:
+) -> Made:
     """`target(**given, **kwargs)`, which must be a `kind`."""
     factory = find(key, target, built_in)
     check_kwargs(key, factory, kwargs)
@@ -159,9 +149,9 @@ def construct(
         raise ConfigError(
             f"{key}: cannot build {target!r} from {key_names(key)[1]}: {error}"
         ) from None
-    if not isinstance(made, kind):
+    if not isinstance(made, cast(type, kind)):
         raise ConfigError(f"{key_names(key)[0]}: {target!r} must give a {kind.__name__}")
-    return made
+    return cast(Made, made)
 
 
 def key_names(key: str) -> tuple[str, str]:

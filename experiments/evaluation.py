@@ -13,11 +13,12 @@ from wayfox.experiments.fitting.failures import supervised
 from wayfox.experiments.fitting.trainer import build_trainer, quiet_lightning
 from wayfox.experiments.preparing import with_typed_evaluation
 from wayfox.experiments.recipes import recipe_of
+from wayfox.experiments.reports.episodes import video_path, write_video
 from wayfox.experiments.runs import checkpoints
 from wayfox.experiments.runs import folder as run_folder
 from wayfox.experiments.runs.results import Finished
-from wayfox.experiments.tasks import evaluation_config, evaluation_task
-from wayfox.experiments.videos import video_path, write_video
+from wayfox.experiments.tasks import evaluation_config, task_of
+from wayfox.experiments.tasks.task import Evaluated
 
 
 def load_policy(run: str | Path, *, checkpoint: str = "best", trust_code: bool = False) -> Any:
@@ -58,8 +59,10 @@ def evaluate(config: EvaluationConfig) -> Finished | None:
     asked = evaluation_config(with_typed_evaluation(config, asked.env.id), saved.config)
     recipe = recipe_of(asked)
     recipe.check(asked)
-    task = evaluation_task(asked, config, saved.config, recipe)
-    video = config.video and video_path(config.video, task)
+    task = task_of(asked, recipe.needs, Evaluated(config.run, saved.config, config.levels))
+    if config.video and task.environment is None:
+        raise ConfigError("video= shows episodes that are played, so it needs an env.id")
+    video = config.video and video_path(config.video)
 
     with quiet_lightning():
         trainer = build_trainer(config.trainer, [])
@@ -72,10 +75,9 @@ def evaluate(config: EvaluationConfig) -> Finished | None:
     if not trainer.is_global_zero:
         return None
 
-    further = {"run": config.run, "levels_file": config.levels, **recipe.evaluation_results(module)}
-    further |= recipe.assessment(task, module)
+    further = {"run": config.run, "levels_file": config.levels}
     if video:
-        write_video(video, task, module.played("test"))
+        write_video(video, module)
         further["video"] = str(video)
     with run_folder.claim(config.out, "evaluation") as folder, task.shown_in(folder):
         return finish(folder, recipe, task, module, data, saved, further, started, saved.config)

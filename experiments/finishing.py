@@ -42,10 +42,11 @@ def finish(
     """
     config, run = task.config, saved.path.parents[1]
     measured = {"experiment": config.experiment, "step": saved.step, **module.results, **further}
-    measured |= task.findings
+    found, shown = task.findings()
+    measured |= recipe.results(task, module) | found
     if controls := scored(recipe.controls(task), data, module):
         measured["controls"] = controls
     write_episodes(folder, module)
-    sections = recipe.sections(task, module.cpu().float().eval(), data)
+    sections = recipe.sections(task, module.cpu().float().eval(), data) + shown
     write_report(folder, config, sections, data, measured, run, trained)
     return write_results(folder, measured, time.perf_counter() - started)

@@ -8,7 +8,7 @@ from pathlib import Path
 import torch
 from pytorch_lightning.callbacks import LambdaCallback
 
-from wayfox.conf import Config, ConfigError
+from wayfox.conf import Config
 from wayfox.datamodules.task import TaskData
 from wayfox.experiments import components
 from wayfox.experiments.errors import RunError
@@ -50,31 +50,29 @@ def train(config: Config) -> Finished | None:
         config = with_typed_arguments(config)
         recipe = recipe_of(config)
         recipe.check(config)
-        is_first = check_for_training(config, recipe.learns_from_play).is_global_zero
+        is_first = check_for_training(config, "play" in recipe.needs).is_global_zero
         if config.resume is None:
             run_folder.check_free(config.out)
         else:
             if is_first:
                 held.enter_context(run_folder.locked(folder))
-            config, last = resumed(config, folder, recipe.has_schedule)
+            config, last = resumed(config, folder, recipe.is_offline)
             if last and is_over(config, last) and (done := read_results(folder)):
                 path = config.data.path or config.data.tracks
                 if path and Path(path).exists():  # It may have changed.
-                    _data(recipe, task_of(config, recipe))
+                    _data(recipe, task_of(config, recipe.needs))
                 return Finished(folder, done) if is_first else None
         return _fit(recipe, config, held, last)
 
 
 def _fit(recipe: Recipe, given: Config, held: ExitStack, last: Saved | None) -> Finished | None:
     started = time.perf_counter() - (last.seconds if last else 0)
-    task, users = task_of(given, recipe), users_callbacks(given)
+    task, users = task_of(given, recipe.needs), users_callbacks(given)
     first = checkpoints.of_run(given.init, key="init") if given.init and not last else None
     data = _data(recipe, task)
     config = task.config  # With what the task has read from the data.
     torch.manual_seed(config.seed)
     module = recipe.module(task, trains=True)
-    if not (recipe.learns_from_play or any(each.requires_grad for each in module.parameters())):
-        raise ConfigError("network.target has no weights to train")
     recipe.rehearse(config, module, data)
     if last is not None:
         last.fill(module.model)
@@ -103,7 +101,7 @@ def _fit(recipe: Recipe, given: Config, held: ExitStack, last: Saved | None) -> 
         trainer.test(module, datamodule=data, verbose=False)
         if not trainer.is_global_zero:
             return None
-        further = ({"val": best.val} if best.val else {}) | recipe.further_results(task, module)
+        further = {"val": best.val} if best.val else {}
         return finish(run.folder, recipe, task, module, data, best, further, started)
 
 

@@ -23,6 +23,8 @@ _CGROUP_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 def rehearse(module: Method, data: TaskData, config: Config) -> None:
     """Refuse a module that fails on its data, or a batch that the CPU's memory cannot hold."""
+    if not any(each.requires_grad for each in module.parameters()):
+        raise ConfigError("network.target has no weights to train")
     accelerator = config.trainer.get("accelerator", "auto")
     on_the_cpu = accelerator == "cpu" or (accelerator == "auto" and not torch.cuda.is_available())
     memory = _memory() if on_the_cpu else sys.maxsize

@@ -1,7 +1,5 @@
 """One recipe for each method. No other part of a run asks which method it is."""
 
-from typing import cast
-
 from wayfox.conf import Config
 from wayfox.experiments import components
 from wayfox.experiments.controls import Control
@@ -13,19 +11,17 @@ __all__ = ["Control", "ImitationRecipe", "Recipe", "Section"]
 
 RECIPES = {
     "nap": "wayfox.experiments.recipes.nap:Nap",
-    "nap_forecast": "wayfox.experiments.recipes.nap_forecast:NapForecast",
-    "nap_play": "wayfox.experiments.recipes.nap_play:NapPlay",
-    "nap_tracks": "wayfox.experiments.recipes.nap_tracks:NapTracks",
+    "nap_forecast": "wayfox.experiments.recipes.nap:NapForecast",
+    "nap_tracks": "wayfox.experiments.recipes.nap:NapTracks",
+    "baseline": "wayfox.experiments.recipes.imitation:Baseline",
+    "nap_play": "wayfox.experiments.recipes.playing:NapPlay",
     "rules": "wayfox.experiments.recipes.rules:Rules",
-    "baseline": "wayfox.experiments.recipes.baseline:Baseline",
-    "rnet": "wayfox.experiments.recipes.rnet:RNet",
-    "ppo": "wayfox.experiments.recipes.ppo:Ppo",
-    "sprl": "wayfox.experiments.recipes.sprl:Sprl",
+    "rnet": "wayfox.experiments.recipes.rl:RNet",
+    "ppo": "wayfox.experiments.recipes.rl:Ppo",
+    "sprl": "wayfox.experiments.recipes.rl:Sprl",
 }
 
 
 def recipe_of(config: Config) -> Recipe:
     """The recipe that `method` names, by a short name or as `module:Name`."""
-    return cast(
-        Recipe, components.construct("method", config.method, config.method_kwargs, RECIPES, Recipe)
-    )
+    return components.construct("method", config.method, config.method_kwargs, RECIPES, Recipe)

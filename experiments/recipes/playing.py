@@ -1,36 +1,53 @@
-"""What the recipes that learn from play share."""
+"""What the recipes that learn from play share, and NAP with no expert."""
 
-from typing import Any, ClassVar, cast
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, cast
 
-from wayfox.conf import Config, ConfigError
-from wayfox.datamodules import PlayData
-from wayfox.datamodules.task import TaskData
-from wayfox.experiments.assessing import RandomPlay, assessment
-from wayfox.experiments.controls import Control
-from wayfox.experiments.recipes.recipe import Recipe
+from wayfox.conf import Config, ConfigError, Problem
+from wayfox.datamodules import PlayData, TaskData
+from wayfox.experiments.controls import Control, RandomPlay, assessment
+from wayfox.experiments.play_policy import LoadedPlayer
+from wayfox.experiments.recipes.recipe import Recipe, settings_of
+from wayfox.experiments.reports.page import Section
+from wayfox.experiments.reports.play import play_sections
+from wayfox.experiments.runs.checkpoints import Saved
 from wayfox.experiments.tasks import Task
 from wayfox.experiments.tasks.play import PlayTask
-from wayfox.lightning_modules.method import Method
+from wayfox.lightning_modules import Method, PlayModule, PlaySettings
+from wayfox.lightning_modules.play.settings import LEAST_ROUND
+from wayfox.networks import PlayNetwork, PlayPolicy
 from wayfox.rollouts import Player
-
-_BOARD = ("data.grid", "data.crop", "data.channels_first")
 
 
 class PlayRecipe(Recipe):
     """It is given the board of any game, and is judged beside random play.
 
     Its module is a `PlayLoop`. The latest checkpoint has learned the most, so it is the best.
+
+    Attributes:
+        advice: what to try if episodes run out of time, and if they are lost. `{other}` stands for
+            `rules` on a board of tiles, and else for `sprl`.
     """
 
-    ranked = ()
-    reads: ClassVar[tuple[str, ...]] = ("play.steps", "play.memory", *_BOARD)
-    has_schedule, on_grid, learns_from_play = False, True, True
+    ranked, is_offline = (), False
+    needs: Sequence[str] = ("play",)
+    reads: Sequence[str] = (
+        "play.steps",
+        "play.memory",
+        "data.grid",
+        "data.crop",
+        "data.channels_first",
+    )
+    advice: tuple[str, str]
 
     def check(self, config: Config) -> None:
         """Refuse what has no meaning in rounds of play, whose lengths are not known beforehand."""
         for name in ("val_check_interval", "limit_train_batches"):
             if type(value := config.trainer.get(name)) is float and value != 1:
                 raise ConfigError(f"trainer.{name} must count updates for {config.method}")
+        if config.data.tracks:
+            raise ConfigError(f"data.tracks is for NAP and the baseline, not for {config.method}")
         if config.data.path and not config.env.id:
             raise ConfigError(
                 f"{config.method} needs env.id, the game that data.path was recorded in"
@@ -43,37 +60,76 @@ class PlayRecipe(Recipe):
         episodes = task.episodes(task.config.data.val_levels * trains, tell_split=False)
         return PlayData(*episodes, keeps_success=task.config.env.success != "reward")
 
-    def rehearse(self, config: Config, module: Method, data: TaskData) -> None:
-        """Nothing is left to try: the task has checked the environment."""
-
     def controls(self, task: Task) -> dict[str, Control]:
         """Random actions, at the same repeat. They need no pictures, so none is rendered."""
-        player = Player(cast(PlayTask, task).blind_env, task.config.env.no_reward)
+        player = Player(cast(Any, task.environment).blind_env, task.config.env.no_reward)
         return {"random": Control(RandomPlay(player, cast(int, task.problem.actions)), plays=True)}
 
-    def further_results(self, task: Task, module: Method) -> dict[str, Any]:
-        """How training went, and the `assessment`."""
-        return module.further_results() | self.assessment(task, module)
-
-    def assessment(self, task: Task, module: Method) -> dict[str, Any]:
-        """The return's standard error, and advice that follows from how the episodes failed."""
-        return assessment(module.played("test"), task.config.env.no_reward, *self.advice(task))
-
-    def advice(self, task: Task) -> tuple[str, str]:
-        """What to try if episodes run out of time, and if they are lost."""
-        if self.needs_tiles:
-            return (
-                "The search found no way to a reward. Raise play.steps if training seldom reached"
-                " one, and else rules.budget. If the picture does not show all that matters,"
-                " experiment=sprl fits better.",
-                "The rules did not foresee the danger, so raise play.steps. If things move by"
-                " themselves, experiment=nap_play may fit better.",
-            )
+    def results(self, task: Task, module: Method) -> dict[str, Any]:
+        """How training went, the return's standard error, and advice on how the episodes failed."""
         other = "rules" if cast(PlayTask, task).board.is_tiled else "sprl"
-        return (
-            "The plan knows only the agent's cell. If a reward needs more, such as a key, a heading"
-            f" or a pushed box, experiment={other} fits better. If it does not, raise play.steps,"
-            " or lower play.caution.",
-            "Raise play.steps if the harm was not foreseen, and play.caution if it was. If the"
-            f" danger depends on more than the agent's cell, experiment={other} fits better.",
+        advice = (each.format(other=other) for each in self.advice)
+        assessed = assessment(module.played("test"), task.config.env.no_reward, *advice)
+        return module.further_results() | assessed
+
+
+class NapPlay(PlayRecipe):
+    """Trains a `PlayPolicy`."""
+
+    networks = {"play": "wayfox.networks:PlayNetwork"}
+    reads = (*PlayRecipe.reads, "play.", "data.path", "data.cell_pixels", "data.moves")
+    advice = (
+        "The plan knows only the agent's cell. If a reward needs more, such as a key, a heading or"
+        " a pushed box, experiment={other} fits better. If it does not, raise play.steps, or lower"
+        " play.caution.",
+        "Raise play.steps if the harm was not foreseen, and play.caution if it was. If the danger"
+        " depends on more than the agent's cell, experiment={other} fits better.",
+    )
+
+    def check(self, config: Config) -> None:
+        """Refuse a run that has nothing to learn from."""
+        super().check(config)
+        if not (config.play.steps or config.data.path or config.init or config.play.random):
+            raise ConfigError("play.steps=0 leaves nothing to learn from; give data.path or init")
+        if 0 < config.play.steps < LEAST_ROUND:
+            raise ConfigError(f"play.steps must be 0, or at least {LEAST_ROUND}")
+
+    def model(self, config: Config) -> PlayPolicy:
+        """A `PlayNetwork`, or a subclass of the user's, inside its policy."""
+        problem, keys = cast(Problem, config.problem), config.play
+        sizes = {"channels": problem.channels, "cell_pixels": config.data.cell_pixels}
+        network = self.network(config, {}, actions=problem.actions, **sizes)
+        if not isinstance(network, PlayNetwork):
+            raise ConfigError(f"network.target={config.network.target} is no PlayNetwork")
+        return PlayPolicy(network, keys.discount, keys.caution, keys.greedy)
+
+    def module(self, task: Task, trains: bool) -> Method:
+        """A `PlayModule`."""
+        config, make_env = task.config, task.env_for(trains)
+        learning = (
+            settings_of(PlaySettings, config, "play"),
+            self.optimization(config),
+            config.seed,
         )
+        grid, no_reward = task.problem.grid, config.env.no_reward
+        module = PlayModule(self.model(config), make_env, grid, *learning, no_reward)
+        module.start_with(cast(PlayTask, task).recordings if trains else ())
+        return module
+
+    def start_from(self, saved: Saved, module: Method) -> None:
+        """Take all of a `nap_play` run's weights, or a `nap_forecast` run's forecast."""
+        if saved.config.method == "nap_forecast":
+            own, stored = "model.network.forecaster.", saved.content["state_dict"].items()
+            weights = {n.removeprefix(own): each for n, each in stored if n.startswith(own)}
+            forecaster = cast(Any, module.model).network.forecaster
+            replace(saved, content={"state_dict": weights}).fill(forecaster)
+        else:
+            super().start_from(saved, module)
+
+    def sections(self, task: Task, module: Method, data: TaskData) -> list[Section]:
+        """How the reward grew, what the policy has learned, and its worst episodes."""
+        return play_sections(cast(PlayModule, module))
+
+    def policy(self, config: Config, model: Any) -> LoadedPlayer:
+        """A policy that takes the environment's own observations."""
+        return LoadedPlayer(model, cast(Problem, config.problem))

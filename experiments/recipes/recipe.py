@@ -1,20 +1,22 @@
 """The base class of all recipes."""
 
-from collections.abc import Mapping
-from typing import Any, ClassVar, cast
+from collections.abc import Mapping, Sequence
+from dataclasses import fields
+from typing import Any, ClassVar, TypeVar, cast
 
 from torch import nn
 
 from wayfox.conf import Config, ConfigError
-from wayfox.datamodules.task import TaskData
+from wayfox.datamodules import TaskData
 from wayfox.experiments import components
 from wayfox.experiments.controls import Control
 from wayfox.experiments.fitting.rehearsal import rehearse
 from wayfox.experiments.reports.page import Section
 from wayfox.experiments.runs.checkpoints import Saved
 from wayfox.experiments.tasks import Task
-from wayfox.lightning_modules import Optimization
-from wayfox.lightning_modules.method import Method
+from wayfox.lightning_modules import Method, Optimization
+
+Settings = TypeVar("Settings")
 
 
 class Recipe:
@@ -26,26 +28,18 @@ class Recipe:
             and the later ones break ties.
         policy_code: the keys whose `module:Name` code `policy` imports.
         reads: the beginnings of the keys that it uses, besides those that every method uses.
-        has_schedule: whether the learning rate's schedule is as long as the run by default.
-        on_grid: whether its policy acts on a grid, so that `task.config` must hold the `problem`.
-        learns_from_play: whether it plays rounds, until `play.steps` end the run.
-        needs_tiles: whether it can play only a board of tiles that repeat exactly.
+        needs: what its task must give: a `grid` over the pictures, the board of a game to `play`,
+            or also `tiles` that repeat exactly.
+        is_offline: whether it learns from a fixed set of samples. A step is then tried before the
+            run begins, and the learning rate's schedule is as long as the run by default.
     """
 
     networks: ClassVar[Mapping[str, str]] = {}
-    ranked: ClassVar[tuple[str, ...]] = (
-        "success",
-        "optimal",
-        "reward",
-        "route_error",
-        "first_move",
-    )
-    policy_code: ClassVar[tuple[str, ...]] = ("network.target",)
-    reads: ClassVar[tuple[str, ...]] = ()
-    has_schedule: ClassVar[bool] = True
-    on_grid: ClassVar[bool] = False
-    learns_from_play: ClassVar[bool] = False
-    needs_tiles: ClassVar[bool] = False
+    ranked: Sequence[str] = ("success", "optimal", "reward", "route_error", "first_move")
+    policy_code: Sequence[str] = ("network.target",)
+    reads: Sequence[str] = ()
+    needs: Sequence[str] = ()
+    is_offline = True
 
     def check(self, config: Config) -> None:
         """Raise a `ConfigError` for keys that the method cannot use. It runs before any work."""
@@ -67,23 +61,16 @@ class Recipe:
 
     def rehearse(self, config: Config, module: Method, data: TaskData) -> None:
         """Raise a `ConfigError` if the module does not fit the data."""
-        rehearse(module, data, config)
+        if self.is_offline:
+            rehearse(module, data, config)
 
     def start_from(self, saved: Saved, module: Method) -> None:
         """Give a new module the weights of the checkpoint that `init` names."""
         saved.fill(module.model)
 
-    def further_results(self, task: Task, module: Method) -> dict[str, Any]:
+    def results(self, task: Task, module: Method) -> dict[str, Any]:
         """What `results.json` holds besides the figures of each split."""
         return module.further_results()
-
-    def evaluation_results(self, module: Method) -> dict[str, Any]:
-        """The same for `evaluate.py`, where the module has not been trained."""
-        return {}
-
-    def assessment(self, task: Task, module: Method) -> dict[str, Any]:
-        """What `evaluate.py` adds to the results from the episodes that the module has played."""
-        return {}
 
     def controls(self, task: Task) -> dict[str, Control]:
         """What is scored on the test beside the model, by name."""
@@ -110,5 +97,13 @@ class Recipe:
         target, kwargs = config.network.target, config.network.kwargs
         named = components.parameters(components.find("network", target, self.networks))
         given |= {name: value for name, value in offered.items() if name in named}
-        made = components.construct("network", target, kwargs, self.networks, nn.Module, **given)
-        return cast(nn.Module, made)
+        return components.construct("network", target, kwargs, self.networks, nn.Module, **given)
+
+
+def settings_of(kind: type[Settings], config: Config, group: str) -> Settings:
+    """The dataclass `kind`, with each field from the key of its name in that `group`."""
+    keys = getattr(config, group)
+    try:
+        return kind(**{each.name: getattr(keys, each.name) for each in fields(cast(Any, kind))})
+    except ValueError as error:
+        raise ConfigError(f"{group}.{error}") from None

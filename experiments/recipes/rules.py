@@ -18,7 +18,14 @@ from wayfox.rollouts.boards.views import View
 class Rules(PlayRecipe):
     """Trains a `RulesPolicy`."""
 
-    reads, policy_code, needs_tiles = (*PlayRecipe.reads, "rules."), (), True
+    reads, policy_code, needs = (*PlayRecipe.reads, "rules."), (), ("play", "tiles")
+    advice = (
+        "The search found no way to a reward. Raise play.steps if training seldom reached one, and"
+        " else rules.budget. If the picture does not show all that matters, experiment=sprl fits"
+        " better.",
+        "The rules did not foresee the danger, so raise play.steps. If things move by themselves,"
+        " experiment=nap_play may fit better.",
+    )
 
     def check(self, config: Config) -> None:
         """Refuse what only a network could use."""
@@ -40,13 +47,13 @@ class Rules(PlayRecipe):
 
     def module(self, task: Task, trains: bool) -> Method:
         """A `RulesModule`."""
-        config, make_env = task.config, task.training_env() if trains else task.make_env
+        config, make_env = task.config, task.env_for(trains)
         sizes = config.play.steps, config.rules.budget, config.rules.depth, config.play.memory
         return RulesModule(make_env, *sizes, config.seed, config.env.no_reward, _cell(task.problem))
 
     def sections(self, task: Task, module: Method, data: TaskData) -> list[Section]:
         """The surprises, the rules, a plan beside what happened, and the worst episodes."""
-        return rules_sections(task, cast(RulesModule, module))
+        return rules_sections(cast(RulesModule, module))
 
     def policy(self, config: Config, model: Any) -> LoadedPolicy:
         """A policy that takes the environment's own observations."""

@@ -1,8 +1,10 @@
-"""The one layout of all animations: the scene, and beside it columns of smaller panels."""
+"""All animations and videos: the scene, and beside it columns of smaller panels."""
 
 import io
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from itertools import chain, islice
+from typing import Any, BinaryIO
 
 import numpy as np
 from matplotlib import colormaps
@@ -14,7 +16,7 @@ PLAN_COLOUR, EXPERT_COLOUR, GOAL_COLOUR = "#00e5ff", "#ffffff", "#ff3df0"
 Columns = Sequence[Sequence[tuple[str, Image.Image]]]
 """Panels of one size, each with its caption."""
 
-SCENE_SIDE, STEP_MS = 400, 450
+SCENE_SIDE, STEP_MS, SHOWN_STEPS = 400, 450, 60
 
 _GAP, _CAPTION, _END_MS, _SHADES = 8, 18, 1800, 32
 _FONT = ImageFont.load_default(12)
@@ -84,18 +86,45 @@ def sheet(caption: str, scene: Image.Image, columns: Columns = ()) -> Image.Imag
     whole = Image.new("RGB", size, _PAPER)
     for text, picture, left, top in placed:
         whole.paste(picture, (left, top + _CAPTION))
-        ImageDraw.Draw(whole).text((left + 3, top + 2), text, fill=_INK, font=_FONT)
+        whole.paste(_INK, (left, top), _lettering(text))
     return whole
 
 
-def gif(pictures: Sequence[Image.Image], step_ms: int = STEP_MS) -> bytes:
-    """One palette for all pictures, so that colours hold still and unchanged pixels are skipped."""
-    samples = np.concatenate([np.asarray(pictures[i]) for i in (0, len(pictures) // 2, -1)])
-    palette = Image.fromarray(samples).quantize(128, Image.Quantize.FASTOCTREE)
-    first, *rest = (each.quantize(palette=palette, dither=Image.Dither.NONE) for each in pictures)
-    durations = [step_ms] * len(rest) + [_END_MS]
-    file = io.BytesIO()
-    first.save(
-        file, "GIF", save_all=True, append_images=rest, duration=durations, loop=0, optimize=False
-    )
+def write(file: BinaryIO, sheets: Iterable[Image.Image], step_ms: int, kind: str = "gif") -> None:
+    """Write the sheets as a looping GIF, or as a video of that `kind`, which needs PyAV."""
+    first = next(sheets := iter(sheets))
+    size = (first.width + first.width % 2, first.height + first.height % 2)  # As codecs need it.
+    sheets = (each.resize(size, Image.Resampling.NEAREST) for each in chain([first], sheets))
+    if kind == "gif":
+        # With one palette, colours hold still and unchanged pixels are skipped.
+        early = list(islice(sheets, SHOWN_STEPS + 1))
+        samples = np.concatenate([np.asarray(early[i]) for i in (0, len(early) // 2, -1)])
+        palette = Image.fromarray(samples).quantize(128, Image.Quantize.FASTOCTREE)
+        first, *rest = (
+            e.quantize(palette=palette, dither=Image.Dither.NONE) for e in chain(early, sheets)
+        )
+        options = {"duration": [step_ms] * len(rest) + [_END_MS], "loop": 0, "optimize": False}
+        first.save(file, "GIF", save_all=True, append_images=rest, **options)
+        return
+    import av
+
+    with av.open(file, "w", format=kind) as container:
+        stream: Any = container.add_stream(container.default_video_codec, 1000 // step_ms)
+        (stream.width, stream.height), stream.pix_fmt = size, "yuv420p"
+        for each in sheets:
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(np.asarray(each), "rgb24")))
+        container.mux(stream.encode())
+
+
+def gif(sheets: Iterable[Image.Image], step_ms: int = STEP_MS) -> bytes:
+    """The content of what `write` writes."""
+    write(file := io.BytesIO(), sheets, step_ms)
     return file.getvalue()
+
+
+@lru_cache(256)
+def _lettering(text: str) -> Image.Image:
+    """A caption as a mask. Most recur in each sheet, and a font is slow to draw."""
+    mask = Image.new("L", (round(_FONT.getlength(text)) + 4, _CAPTION))
+    ImageDraw.Draw(mask).text((3, 2), text, fill=255, font=_FONT)
+    return mask

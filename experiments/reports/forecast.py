@@ -1,7 +1,5 @@
 """What the report says of a forecast: its error, why episodes fail, and what would help."""
 
-from matplotlib.figure import Figure
-
 from wayfox.datamodules.task import TaskData
 from wayfox.experiments.reports import plots
 from wayfox.experiments.reports.page import Section
@@ -96,13 +94,10 @@ def _plot(unseen: ForecastError, trained: ForecastError | None) -> bytes:
         "forecast, unseen episodes": unseen.mean(unseen.forecast),
         "forecast, training episodes": trained.mean(trained.forecast) if trained else [],
     }
-    figure = Figure(figsize=(7, 3), layout="constrained")
-    axes = figure.subplots()
-    for label, errors in curves.items():
-        if errors:
-            axes.plot(range(1, len(errors) + 1), errors, "o-", markersize=4, label=label)
-    axes.set(xlabel="steps ahead", ylabel="mean squared error", ylim=(0, None))
+    (axes,), lines = (
+        plots.panels(1, 7, 3),
+        {n: (range(1, len(e) + 1), e) for n, e in curves.items() if e},
+    )
+    plots.draw_lines(axes, lines, xlabel="steps ahead", ylabel="mean squared error", ylim=(0, None))
     axes.locator_params(axis="x", integer=True)
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(frameon=False)
-    return plots.png(figure)
+    return plots.png(axes)

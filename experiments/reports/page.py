@@ -1,18 +1,19 @@
 """`report.html`: results, learning curves and a method's own sections, in one offline file."""
 
 import base64
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, StrictUndefined
+from PIL import Image
 
 from wayfox.conf import Config, ConfigError
 from wayfox.conf.storing import to_yaml
 from wayfox.datamodules.batching import level_sizes
 from wayfox.datamodules.task import TaskData
-from wayfox.experiments.reports import plots
+from wayfox.experiments.reports import animation, plots
 from wayfox.experiments.runs import folder as run_folder
 from wayfox.experiments.runs import results
 from wayfox.experiments.runs.metrics_log import read_rows
@@ -21,12 +22,21 @@ from wayfox.lightning_modules.metric_names import metric
 
 @dataclass(frozen=True)
 class Animation:
-    """A GIF, or None, under the caption `title: outcome detail`."""
+    """Sheets that are drawn on demand, under the caption `title: outcome detail`."""
 
     title: str
     outcome: str
     detail: str
-    gif: bytes | None
+    sheets: Iterable[Image.Image]
+    step_ms: int = animation.STEP_MS
+
+    def drawn(self, renders: bool) -> tuple[bytes | None, str]:
+        """The GIF and the detail. An episode that was played is drawn only if the run `renders`."""
+        try:
+            is_shown = renders or not self.outcome
+            return animation.gif(self.sheets, self.step_ms) if is_shown else None, self.detail
+        except Exception as error:  # A missing display must not cost a run its results.
+            return None, f"{self.detail}; it could not be drawn: {error}"
 
 
 @dataclass(frozen=True)
@@ -69,9 +79,6 @@ def write_report(
     except ConfigError as error:
         curves, note = None, str(error)
     sections = [Section("Learning curves", note, curves), *sections]
-    if "board" in measured:
-        png = (folder / run_folder.GRID).read_bytes()
-        sections.append(Section("The board", measured["board"]["note"], png))
     name, test = results.headline(measured), measured["test"]
     headline = metric(name).headline or "scores {value:.3f} on {name}"
 

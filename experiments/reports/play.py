@@ -2,22 +2,20 @@
 
 from collections.abc import Sequence
 from contextlib import closing
+from functools import partial
 from itertools import count
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 import torch
-from matplotlib.figure import Figure
 from torch import Tensor
 
 from wayfox.envs.episode import Episode, Start
 from wayfox.envs.outcomes import is_gain
 from wayfox.experiments.reports import animation, plots
-from wayfox.experiments.reports.episodes import worst_animations
+from wayfox.experiments.reports.episodes import Sheets, worst_episodes
 from wayfox.experiments.reports.page import Section
-from wayfox.experiments.tasks import Task
 from wayfox.lightning_modules import PlayModule
-from wayfox.lightning_modules.imitation.module import SHOWN_STEPS
 from wayfox.networks.frames import as_colour
 from wayfox.networks.play.network import DEATH, GAIN, JUMP, WIN
 from wayfox.networks.play.policy import Decision, at_cell
@@ -54,7 +52,7 @@ class _Step(NamedTuple):
     maps: dict[str, Tensor]
 
 
-def play_sections(task: Task, module: PlayModule) -> list[Section]:
+def play_sections(module: PlayModule) -> list[Section]:
     """The sections, for a module that has been tested."""
     played, sections = module.played("test"), []
     if rounds := [each for each in module.history if each["episode_reward"] is not None]:
@@ -65,12 +63,11 @@ def play_sections(task: Task, module: PlayModule) -> list[Section]:
         return sections
     measured = played[:_MOST_EPISODES]
     steps = _replayed(module, measured, 0, _MEASURED_STEPS // len(measured))
-    shown = worst_animations(task, dict(enumerate(played)), lambda i: _gif(module, played[i]))
     return [
         *sections,
         Section("What each action does", _ACTIONS, _landings([s for each in steps for s in each])),
         Section("Expected and real", _CHANCES, _chances(steps, measured, module.no_reward)),
-        Section("Episodes, failures first", _EPISODES, animations=shown),
+        worst_episodes(module, partial(_sheets, module), _EPISODES),
     ]
 
 
@@ -117,9 +114,9 @@ def _entered(events: Tensor, weights: Tensor) -> Tensor:
     return (sums / sums.sum(dim=1, keepdim=True).clamp(min=1e-9))[..., 1:-1, 1:-1]
 
 
-def _gif(module: PlayModule, episode: Episode) -> bytes:
-    first, pixels = max(episode.steps - SHOWN_STEPS, 0), animation.cell_size(module.grid)
-    sheets, brighter = [], 255 / float(module.model.network.white)
+def _sheets(module: PlayModule, episode: Episode) -> Sheets:
+    first, pixels = max(episode.steps - animation.SHOWN_STEPS, 0), animation.cell_size(module.grid)
+    brighter = 255 / float(module.model.network.white)
     for number, step in enumerate(_replayed(module, [episode], first, episode.steps)[0], first):
         picture = (planes_of(step.observation, module.grid)[1] * brighter).clip(max=255)
         colours = as_colour(picture.astype(np.uint8).transpose(1, 2, 0))
@@ -129,22 +126,18 @@ def _gif(module: PlayModule, episode: Episode) -> bytes:
         action, risk = np.asarray(episode.actions)[number], step.events[[DEATH, JUMP]].sum()
         ending = f"; then: {episode.outcome}" * (number + 1 == episode.steps)
         caption = f"step {number}: action {action}, at a risk of {risk:.0%}{ending}"
-        sheets.append(animation.sheet(caption, scene, [panels[:2], panels[2:]]))
-    return animation.gif(sheets)
+        yield animation.sheet(caption, scene, [panels[:2], panels[2:]])
 
 
 def _landings(steps: Sequence[_Step]) -> bytes:
     means = torch.stack([each.landings for each in steps]).mean(dim=0)
-    rows = -(-len(means) // 6)
-    figure = Figure(figsize=(10, 1.9 * rows), layout="constrained")
-    for action, chances in enumerate(means.tolist()):
-        axes, squares = figure.add_subplot(rows, 6, action + 1), np.zeros((3, 3))
+    for action, axes in enumerate(plots.panels(len(means), 10, 1.9, columns=6)):
+        chances, squares = means[action].tolist(), np.zeros((3, 3))
         for (row, column), chance in zip(LANDINGS, chances, strict=True):
             squares[row + 1, column + 1] = chance
             axes.text(column + 1, row + 1, f"{chance:.0%}", ha="center", va="center", size=8)
-        axes.imshow(squares, "Blues", vmin=0, vmax=1.6)
-        axes.set(title=f"action {action}", xticks=[], yticks=[])
-    return plots.png(figure)
+        plots.draw_picture(axes, squares, f"action {action}", cmap="Blues", vmin=0, vmax=1.6)
+    return plots.png(axes)
 
 
 def _chances(steps: list[list[_Step]], episodes: Sequence[Episode], no_reward: float) -> bytes:
@@ -157,8 +150,7 @@ def _chances(steps: list[list[_Step]], episodes: Sequence[Episode], no_reward: f
         paid += gains[: len(asked)].tolist()
     pairs = {"death": (expected[:, DEATH], torch.tensor(died))}
     pairs["reward"] = (expected[:, GAIN] + expected[:, WIN], torch.tensor(paid))
-    figure = Figure(figsize=(8, 3.2), layout="constrained")
-    for axes, (name, (chances, came)) in zip(figure.subplots(1, 2), pairs.items(), strict=True):
+    for axes, (name, (chances, came)) in zip(plots.panels(2, 8, 3.2), pairs.items(), strict=True):
         bins = torch.bucketize(chances.contiguous(), torch.tensor(_BINS), right=True)
         for is_in in (bins == each for each in bins.unique()):
             point = (float(chances[is_in].mean()), float(came[is_in].float().mean()))
@@ -168,5 +160,4 @@ def _chances(steps: list[list[_Step]], episodes: Sequence[Episode], no_reward: f
         axes.set_xscale("symlog", linthresh=0.01)
         axes.set_yscale("symlog", linthresh=0.01)
         axes.set(title=name, xlabel="expected", ylabel="happened", xlim=(0, 1), ylim=(0, 1))
-        axes.spines[["top", "right"]].set_visible(False)
-    return plots.png(figure)
+    return plots.png(axes)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from wayfox.envs.episode import Episode
@@ -14,38 +15,61 @@ from wayfox.lightning_modules.metric_names import METRICS, metric
 _PLOTTED_LEVELS, _FARTHEST = 50, 12
 
 
+def panels(count: int, width: float, height: float, columns: int = 99) -> list[Axes]:
+    """The axes of a new figure that is so many inches wide, with rows of that `height`."""
+    rows = -(-count // (columns := min(count, columns)))
+    figure = Figure(figsize=(width, height * rows), layout="constrained")
+    made = [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
+    for axes in made:
+        axes.spines[["top", "right"]].set_visible(False)
+    return made
+
+
+def draw_lines(axes: Axes, lines: Mapping[str, Any], **settings: Any) -> None:
+    """Draw each line's x and y under its name, and `set` the axes."""
+    for name, (x, y) in lines.items():
+        axes.plot(x, y, marker="o" if len(x) < 20 else "", markersize=4, linewidth=1.2, label=name)
+    axes.set(**settings)
+    if any(lines):
+        axes.legend(frameon=False, fontsize=8)
+
+
+def draw_picture(axes: Axes, picture: Any, title: str, size: float = 9, **options: Any) -> None:
+    """Show a picture with no axes."""
+    axes.imshow(picture, **options)
+    axes.set_title(title, size=size, parse_math=False)
+    axes.set_axis_off()
+
+
+def png(axes: Axes) -> bytes:
+    """The whole figure that these axes lie in."""
+    figure: Any = axes.figure
+    figure.savefig(file := io.BytesIO(), format="png", dpi=110)
+    return file.getvalue()
+
+
 def learning_curves(rows: Sequence[Mapping[str, float]]) -> bytes | None:
     """A panel for each group of metrics that the log's rows have figures for; None if none."""
-    logged, groups = {name for row in rows for name in row}, dict[str, list[str]]()
+    groups = dict[str, dict[str, Any]]()
     for name, each in METRICS.items():
         name = f"{'val' if each.panel in ('Validation', 'Reward') else 'train'}/{name}"
-        if each.panel and name in logged:
-            groups.setdefault(each.panel, []).append(name)
+        if each.panel and (points := [(row["step"] + 1, row[name]) for row in rows if name in row]):
+            groups.setdefault(each.panel, {})[name] = np.transpose(points)
     if not groups:
         return None
-    figure = Figure(figsize=(10, 2.8), layout="constrained")
-    for axes, title in zip(figure.subplots(1, len(groups), squeeze=False)[0], groups, strict=True):
-        for name in groups[title]:
-            steps, values = np.array([(r["step"] + 1, r[name]) for r in rows if name in r]).T
-            marker = "o" if len(steps) < 20 else ""
-            axes.plot(steps, values, marker=marker, markersize=4, linewidth=1, label=name)
-        low, high = axes.get_ylim()
-        if all(metric(name).style == ".1%" for name in groups[title]):
-            axes.set_ylim(min(low, -0.03), max(high, 1.03))
-        axes.set(title=title, xlabel="step")
-        axes.spines[["top", "right"]].set_visible(False)
-        axes.legend(frameon=False, fontsize=8)
-    return png(figure)
+    for axes, (title, lines) in zip(panels(len(groups), 10, 2.8), groups.items(), strict=True):
+        are_shares = all(metric(name).style == ".1%" for name in lines)
+        draw_lines(
+            axes, lines, title=title, xlabel="step", ylim=(-0.03, 1.03) if are_shares else None
+        )
+    return png(axes)
 
 
 def against_steps(rounds: Sequence[Mapping[str, Any]], name: str, label: str) -> bytes:
     """One figure of each round of play, against the environment steps so far."""
-    figure = Figure(figsize=(7, 2.8), layout="constrained")
-    axes = figure.subplots()
-    axes.plot([each["env_steps"] for each in rounds], [each[name] for each in rounds], "o-")
-    axes.set(xlabel="environment steps", ylabel=label, xlim=(0, None))
-    axes.spines[["top", "right"]].set_visible(False)
-    return png(figure)
+    (axes,), line = panels(1, 7, 2.8), [[each[n] for each in rounds] for n in ("env_steps", name)]
+    draw_lines(axes, {"": line}, xlabel="environment steps", ylabel=label, xlim=(0, None))
+    return png(axes)
 
 
 @torch.no_grad()
@@ -63,21 +87,11 @@ def reachability_by_distance(rnet: Any, trajectories: Sequence[Episode], k: int)
             chances += rnet.compare(embedded[:-gap], embedded[gap:]).sigmoid().tolist()
             gaps += [gap] * (len(chances) - len(gaps))
 
-    figure = Figure(figsize=(7, 3.2), layout="constrained")
-    axes, distances = figure.subplots(), sorted(set(gaps))
+    (axes,), distances = panels(1, 7, 3.2), sorted(set(gaps))
     jitter = np.random.default_rng(0).uniform(-0.25, 0.25, len(gaps))
     axes.plot(gaps + jitter, chances, ".", alpha=0.15, markersize=3, label="a pair")
-    means = [np.mean(chances, where=np.equal(gaps, distance)) for distance in distances]
-    axes.plot(distances, means, "o-", label="the mean")
     axes.axvline(k + 0.5, color="0.5", linestyle=":", label=f"k = {k}")
-    axes.set(xlabel="true distance, steps", ylabel="predicted reachability", xticks=distances)
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(frameon=False)
-    return png(figure)
-
-
-def png(figure: Figure) -> bytes:
-    """The file's content."""
-    picture = io.BytesIO()
-    figure.savefig(picture, format="png", dpi=130)
-    return picture.getvalue()
+    means = [np.mean(chances, where=np.equal(gaps, distance)) for distance in distances]
+    labels = {"xlabel": "true distance, steps", "ylabel": "predicted reachability"}
+    draw_lines(axes, {"the mean": (distances, means)}, xticks=distances, **labels)
+    return png(axes)

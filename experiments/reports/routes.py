@@ -1,12 +1,12 @@
 """What the report shows of tracks: where they lie, the learned costs, and the planned routes."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import chain, islice
+from typing import Any
 
 import numpy as np
 import torch
 from matplotlib.collections import LineCollection
-from matplotlib.figure import Figure
 
 from wayfox.datamodules.copies import source_of
 from wayfox.datamodules.task import TaskData
@@ -36,19 +36,9 @@ def scene_section(recordings: Mapping[str, Recorded]) -> Section:
     ordered = sorted(recordings.items(), key=lambda each: each[1].span[0] * each[1].span[1])
     used = ((name, [*chain(*each.splits.values())]) for name, each in ordered)
     shown = [*islice(((name, own) for name, own in used if own), _MOST_RECORDINGS)]
-    rows, columns = -(-len(shown) // 4), min(len(shown), 4)
-    figure = Figure(figsize=(9, 4 * rows), layout="constrained")
-    for place, (name, episodes) in enumerate(shown, start=1):
-        axes, (height, width, _) = (
-            figure.add_subplot(rows, columns, place),
-            source_of(episodes[0]).shape,
-        )
-        axes.imshow(episodes[0].picture(0).transpose(1, 2, 0), extent=(0, width, height, 0))
-        lines = [np.asarray(each.route) for each in episodes]
-        axes.add_collection(LineCollection(lines, colors=EXPERT_COLOUR, linewidths=0.8), False)
-        axes.set_title(name, size=9, parse_math=False)
-        axes.set_axis_off()
-    return Section("The tracks on the scene", _FIT, plots.png(figure), leads=True)
+    for axes, (name, own) in zip(plots.panels(len(shown), 9, 4, columns=4), shown, strict=True):
+        _draw_tracks(axes, own, name, 0.8)
+    return Section("The tracks on the scene", _FIT, plots.png(axes), leads=True)
 
 
 @torch.no_grad()
@@ -63,25 +53,24 @@ def route_sections(module: Method, data: TaskData) -> list[Section]:
         own.sort(key=lambda i: found[i]["route_error"])
         spread = [own[i] for i in np.unique(np.linspace(0, len(own) - 1, _MOST_ROUTES, dtype=int))]
         height, width, _ = source_of(tracks[own[0]]).shape
-        figure = Figure(figsize=(9, min(3 * height / width, 9) + 0.3), layout="constrained")
-        panels = figure.subplots(1, 3)
+        panels = plots.panels(3, 9, min(3 * height / width, 9) + 0.3)
         for axes, shown in zip(panels, (spread, [own[len(own) // 2]], own[-1:]), strict=True):
-            first, area = tracks[shown[0]], (0, width, height, 0)
-            axes.imshow(first.picture(0).transpose(1, 2, 0), extent=area)
-            if shown is not spread:
-                frames, ends = (
-                    torch.tensor(first.frames(0))[None],
-                    torch.tensor(first.path[[0, -1], None]),
-                )
-                costs = policy.route_costs(frames, policy.costs(frames), *ends)[0].amin(dim=0).log()
-                axes.imshow(costs.numpy(), "inferno", alpha=0.55, extent=area)
+            error, first = np.mean([found[i]["route_error"] for i in shown]), tracks[shown[0]]
+            title = f"{len(shown)} of {len(own)} tracks: {error:.1f} pixels off"
+            _draw_tracks(axes, [tracks[i] for i in shown], title, 1.5)
             for i in shown:
-                axes.plot(*np.transpose(tracks[i].route), color=EXPERT_COLOUR, linewidth=1.5)  # type: ignore[arg-type]
-                axes.plot(
-                    *found[i]["route"].T, ".-", color=PLAN_COLOUR, linewidth=1, markevery=[-1]
-                )
-            error = np.mean([found[i]["route_error"] for i in shown])
-            axes.set_title(f"{len(shown)} of {len(own)} tracks: {error:.1f} pixels off", size=9)
-            axes.set_axis_off()
-        sections.append(Section(f"Routes in {group}", _LEGEND * (not sections), plots.png(figure)))
+                axes.plot(*found[i]["route"].T, ".-", color=PLAN_COLOUR, lw=1, markevery=[-1])
+            if shown is not spread:
+                frames, ends = map(torch.tensor, (first.frames(0)[None], first.path[[0, -1], None]))
+                costs = policy.route_costs(frames, policy.costs(frames), *ends)[0].amin(dim=0).log()
+                axes.imshow(costs.numpy(), "inferno", alpha=0.55, extent=(0, width, height, 0))
+        sections.append(Section(f"Routes in {group}", _LEGEND * (not sections), plots.png(axes)))
     return sections
+
+
+def _draw_tracks(axes: Any, tracks: Sequence[Episode], title: str, width: float) -> None:
+    rows, columns, _ = source_of(tracks[0]).shape
+    picture = tracks[0].picture(0).transpose(1, 2, 0)
+    plots.draw_picture(axes, picture, title, extent=(0, columns, rows, 0))
+    lines = [np.asarray(each.route) for each in tracks]
+    axes.add_collection(LineCollection(lines, colors=EXPERT_COLOUR, linewidths=width), False)

@@ -1,17 +1,14 @@
 """What a report shows of learned rules."""
 
 from collections.abc import Sequence
-from contextlib import closing
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from wayfox.envs.episode import Episode
 from wayfox.experiments.reports import plots
-from wayfox.experiments.reports.episodes import agent_animations, worst_first
+from wayfox.experiments.reports.episodes import replay, worst_episodes, worst_first
 from wayfox.experiments.reports.page import Section
-from wayfox.experiments.tasks import Task
 from wayfox.lightning_modules import RulesModule
 from wayfox.networks.frames import as_colour
 from wayfox.networks.rules.language import Rule
@@ -37,7 +34,7 @@ _PLAN = (
 )
 
 
-def rules_sections(task: Task, module: RulesModule) -> list[Section]:
+def rules_sections(module: RulesModule) -> list[Section]:
     """The sections, for a module that has been tested."""
     model, played = module.model.learned, module.played("test")
     shown = _commonest(model.rules)
@@ -50,7 +47,7 @@ def rules_sections(task: Task, module: RulesModule) -> list[Section]:
         *([Section("Surprises against environment steps", _SURPRISES, curve)] if curve else []),
         Section("The rules", note, _rules(model, shown) if shown else None),
         Section("Predicted and real", _PLAN, _plan(module, first)),
-        Section("Episodes, failures first", animations=agent_animations(task, module)),
+        worst_episodes(module),
     ]
 
 
@@ -65,43 +62,30 @@ def _commonest(rules: Sequence[Rule]) -> list[Rule]:
 
 
 def _rules(model: Model, rules: Sequence[Rule]) -> bytes:
-    rows = -(-len(rules) // _RULES_IN_A_ROW)
-    figure = Figure(figsize=(10, 1.35 * rows))
-    figure.subplots_adjust(0.01, 0, 0.99, 1 - 0.3 / rows, 0.1, 0.5)
-    for number, rule in enumerate(rules, start=1):
-        axes = figure.add_subplot(rows, _RULES_IN_A_ROW, number)
-        for left, stored in ((0, rule.before), (SIDE + _GAP, rule.after)):
-            picture = model.picture(np.frombuffer(stored, np.uint8).reshape(-1, SIDE, SIDE))
-            axes.imshow(as_colour(picture), extent=(left, left + SIDE, SIDE, 0))
+    panels = plots.panels(len(rules), 10, 1.35, _RULES_IN_A_ROW)
+    for axes, rule in zip(panels, rules, strict=True):
         asked = [
-            str(each).removeprefix("the ")
-            for each in rule.conditions
-            if each.feature.source == "action"
+            str(e).removeprefix("the ") for e in rule.conditions if e.feature.source == "action"
         ]
         held = ", ".join([*asked[:1], f"held {rule.held:,} of {rule.applied:,}"])
+        for left, stored in ((0, rule.before), (SIDE + _GAP, rule.after)):
+            picture = model.picture(np.frombuffer(stored, np.uint8).reshape(-1, SIDE, SIDE))
+            title, extent = f"{rule.effect}\n{held}", (left, left + SIDE, SIDE, 0)
+            plots.draw_picture(axes, as_colour(picture), title, 7, extent=extent)
         axes.set(xlim=(0, 2 * SIDE + _GAP))
-        axes.set_title(f"{rule.effect}\n{held}", fontsize=7)
-        axes.set_axis_off()
-    return plots.png(figure)
+    return plots.png(axes)
 
 
 def _plan(module: RulesModule, episode: Episode) -> bytes:
-    start: Any = episode.start
-    with closing(module.player):
-        (env,) = module.player.envs([start])
-        observation = env.reset(seed=start.seed, options=start.options)[0]
-        plan, real = RulesActor(module.model).plan(observation), []
-        for action in plan.actions:
-            observation, _, terminated, truncated, _ = env.step(action)
-            real.append(board_in(observation))
-            if terminated or truncated:
-                break
-    steps = np.unique(np.linspace(0, len(real) - 1, _SHOWN_STEPS).round().astype(int))
-    figure = Figure(figsize=(10, 3.8), layout="constrained")
-    for row, (name, pictures) in enumerate([("predicted", list(plan.pictures)), ("real", real)]):
-        for column, step in enumerate(steps):
-            axes = figure.add_subplot(2, _SHOWN_STEPS, row * _SHOWN_STEPS + column + 1)
-            axes.imshow(as_colour(pictures[step]))
-            axes.set_title(f"{name}, step {step + 1}", fontsize=8)
-            axes.set_axis_off()
-    return plots.png(figure)
+    ((_, first),) = replay(module, replace(episode, actions=np.array([])))
+    plan = RulesActor(module.model).plan(first)
+    real = [
+        board_in(e) for _, e in replay(module, replace(episode, actions=np.array(plan.actions)))
+    ]
+    steps = np.unique(np.linspace(1, len(real) - 1, _SHOWN_STEPS).round().astype(int))
+    shown = [("predicted", n, plan.pictures[n - 1]) for n in steps]
+    shown += [("real", n, real[n]) for n in steps]
+    panels = plots.panels(len(shown), 10, 1.9, len(steps))
+    for axes, (name, step, picture) in zip(panels, shown, strict=True):
+        plots.draw_picture(axes, as_colour(picture), f"{name}, step {step}", 8)
+    return plots.png(axes)

@@ -60,7 +60,7 @@ def mismatch(config: Config, folder: Path, checked_data: set[str]) -> str | None
     known += ["init"] if noted else []  # It is known by its content, so a sweep may move.
     if stored.data.cell_pixels < config.data.cell_pixels and not waits(config):
         pixels = task_of(
-            config, recipe
+            config, recipe.needs
         ).config.data.cell_pixels  # A small picture may have lowered it.
         config = with_values(config, {"data.cell_pixels": pixels})
     for key in read_keys(recipe, config, differences(stored, config)):
@@ -75,7 +75,7 @@ def mismatch(config: Config, folder: Path, checked_data: set[str]) -> str | None
     data = repr((stored.data, read_record(folder)))
     if paths and all(Path(path).exists() for path in paths) and data not in checked_data:
         try:
-            recipe.data(task := task_of(stored, recipe), trains=True)
+            recipe.data(task := task_of(stored, recipe.needs), trains=True)
             check_unchanged(str(folder), task.record)
         except ChangedData as error:
             return f"other data: {error.cause}"

@@ -16,6 +16,7 @@ from wayfox.experiments.runs import folder as run_folder
 from wayfox.experiments.runs.results import read_results
 from wayfox.experiments.sweeps import checking
 from wayfox.experiments.sweeps.summary import write_summary
+from wayfox.experiments.tasks import task_of
 from wayfox.experiments.training import train
 
 
@@ -66,10 +67,11 @@ def _checked_results(sweep: Sweep) -> dict[str, dict[str, Any] | None]:
 
 def _check_configs(configs: list[Config]) -> None:
     for config in configs:
-        recipe_of(config).check(config)
+        (recipe := recipe_of(config)).check(config)
+        task_of(config, recipe.needs)
     with quiet_lightning():
         for config in {repr(config.trainer): config for config in configs}.values():
-            if check_for_training(config, recipe_of(config).learns_from_play).world_size > 1:
+            if check_for_training(config, "play" in recipe_of(config).needs).world_size > 1:
                 raise ConfigError(
                     "trainer.devices: a cell runs on one device; use shard=i/n for several"
                 )

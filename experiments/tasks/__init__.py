@@ -1,26 +1,27 @@
 """Where a run's data and episodes come from: an environment, a folder, or both."""
 
+from collections.abc import Collection
 from typing import Any
 
 from wayfox.conf import Config, ConfigError, EvaluationConfig
 from wayfox.conf.merging import with_values
 from wayfox.conf.schema import JEWEL_HUNT
-from wayfox.experiments.tasks.environment import Environment
-from wayfox.experiments.tasks.jewel_hunt import JewelHunt, plays_jewel_hunt
+from wayfox.experiments.tasks.jewel_hunt import plays_jewel_hunt
 from wayfox.experiments.tasks.play import PlayTask
-from wayfox.experiments.tasks.seen import Evaluated
-from wayfox.experiments.tasks.task import Demonstrations, Needs, Task
+from wayfox.experiments.tasks.task import Demonstrations, Evaluated, Task
 from wayfox.experiments.tasks.tracks import TracksTask
 
 __all__ = ["Demonstrations", "Task"]
 
+TASKS = (PlayTask, TracksTask, Task)
+"""A run gets the first that `serves` it."""
 
-def task_of(config: Config, needs: Needs | None = None) -> Task:
-    """The task that the `env.*` and `data.*` keys name. Nothing is read or made yet.
 
-    `needs` is the method's recipe.
-    """
-    return _kind(config, needs)(config, _environment(config), needs)
+def task_of(
+    config: Config, needs: Collection[str] = (), evaluated: Evaluated | None = None
+) -> Task:
+    """The task that the `env.*` and `data.*` keys name. Nothing is read or made yet."""
+    return next(each for each in TASKS if each.serves(config, needs))(config, needs, evaluated)
 
 
 def evaluation_config(given: EvaluationConfig, run: Config) -> Config:
@@ -55,21 +56,3 @@ def evaluation_config(given: EvaluationConfig, run: Config) -> Config:
             implied["data.grid"] = run.data.grid or [run.env.height, run.env.width]
     kwargs = implied.get("env.kwargs", run.env.kwargs) | asked.get("env.kwargs", {})
     return with_values(run, implied | asked | {"env.kwargs": kwargs})
-
-
-def evaluation_task(config: Config, given: EvaluationConfig, run: Config, needs: Needs) -> Task:
-    """The task for an `evaluation_config`, which scores nothing that the `run` has seen."""
-    evaluated = Evaluated(str(given.run), run, given.levels)
-    return _kind(config, needs)(config, _environment(config, evaluated), needs, evaluated)
-
-
-def _kind(config: Config, needs: Needs | None) -> type[Task]:
-    if needs and needs.learns_from_play:
-        return PlayTask
-    return TracksTask if config.data.tracks else Task
-
-
-def _environment(config: Config, evaluated: Evaluated | None = None) -> Environment | None:
-    if plays_jewel_hunt(config):
-        return JewelHunt(config, *((evaluated.config, evaluated.levels) if evaluated else ()))
-    return Environment(config) if config.env.id else None

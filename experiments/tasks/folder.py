@@ -1,12 +1,12 @@
 """The demonstrations in `data.path`, in the splits that a run has or had."""
 
 import warnings
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from wayfox.conf import ConfigError
 from wayfox.datamodules import folders
-from wayfox.datamodules.copies import is_seen, source_of, without_copies
+from wayfox.datamodules.copies import is_seen, source_of, unseen, without_copies
 from wayfox.datamodules.demonstrations import lost_in, without_losses
 from wayfox.datamodules.episode_files import read_episode
 from wayfox.datamodules.episodes import Layout
@@ -70,6 +70,14 @@ def test_set(folder: Path, layout: Layout, run: str, own: str | None) -> list[Ep
                 " restore it, or pass another data.path"
             )
     return [*found.values()]
+
+
+def held_out(episodes: Sequence[Episode], seen: Collection[str], split: str) -> list[Episode]:
+    """The episodes of `split` that are not `seen`. It is refused if that leaves none."""
+    kept = unseen(episodes, seen, split, "the weights were trained or validated on them")
+    if episodes and not kept:
+        raise ConfigError(f"the weights were trained or validated on all of the {split} set")
+    return kept
 
 
 def _read(files: Mapping[str, Path], layout: Layout) -> Named:

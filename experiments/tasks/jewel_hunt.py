@@ -12,7 +12,7 @@ from wayfox import envs
 from wayfox.conf import Config, ConfigError
 from wayfox.conf.schema import JEWEL_HUNT
 from wayfox.datamodules.copies import source_of
-from wayfox.envs.episode import Episode, Splits
+from wayfox.envs.episode import Splits
 from wayfox.envs.jewel_hunt.drawing import draw
 from wayfox.experiments.runs.splits import Record
 from wayfox.experiments.tasks.environment import Environment, Probed
@@ -42,10 +42,8 @@ def generated_record(config: Config) -> Record:
     }
 
 
-def _scene(episode: Episode, step: int, first: int) -> NDArray[np.uint8]:
-    """The `episode` holds the steps from `first` on."""
-    start: Any = episode.start
-    return draw(start.options["level"], episode.path[step].tolist(), first + step, _SCENE_PIXELS)
+def _scene(episode: Any, step: int) -> NDArray[np.uint8]:
+    return draw(episode.start.options["level"], episode.path[step].tolist(), step, _SCENE_PIXELS)
 
 
 class JewelHunt(Environment):

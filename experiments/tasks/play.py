@@ -1,7 +1,7 @@
 """The task of learning from play: any environment with pictures, and any recorded episodes."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
@@ -21,6 +21,7 @@ from wayfox.datamodules.episodes import Arrays, Layout, checked_pictures, naming
 from wayfox.envs.episode import Episode
 from wayfox.envs.errors import EnvError
 from wayfox.experiments.reports.board import description, grid_png, why_no_agent
+from wayfox.experiments.reports.page import Section
 from wayfox.experiments.runs import checkpoints
 from wayfox.experiments.runs import folder as run_folder
 from wayfox.experiments.tasks.environment import Environment
@@ -29,7 +30,6 @@ from wayfox.networks.frames import is_alike
 from wayfox.networks.play.policy import GIVEN
 from wayfox.rollouts.boards.search import Board, NoAgent, board_like, find_board
 from wayfox.rollouts.boards.views import View, has_frames
-from wayfox.rollouts.making import Env
 from wayfox.solvers.moves import checked_moves, offsets_of
 
 
@@ -37,6 +37,11 @@ class PlayTask(Task):
     """It takes no expert, and asks nothing of the actions but that they are discrete."""
 
     environment: Environment
+
+    @staticmethod
+    def serves(config: Config, needs: Collection[str]) -> bool:
+        """The methods that learn from play."""
+        return "play" in needs
 
     @cached_property
     def config(self) -> Config:
@@ -46,7 +51,7 @@ class PlayTask(Task):
             return replace(given, problem=problem)
         own = max(-(-side // n) for side, n in zip(board.view.size, board.grid, strict=True))
         pixels = given.data.cell_pixels
-        if not (given.resume or self._evaluated):
+        if not (given.resume or self.evaluated):
             pixels = self._initial.data.cell_pixels if self._initial else min(pixels, own)
         crop = None if "data.crop" in self.ignored_keys else list(board.view.window)
         data = replace(given.data, grid=list(board.grid), crop=crop, cell_pixels=pixels)
@@ -61,7 +66,7 @@ class PlayTask(Task):
 
     @cached_property
     def board(self) -> Board:
-        """Found from random steps, unless the weights have been trained on one."""
+        """Found from random steps, unless the weights know one. The environment then shows it."""
         name, space = self.environment.name, self.probed.observation_space
         actions = self.probed.action_space
         if not isinstance(actions, gym.spaces.Discrete) or actions.n < 2 or actions.start:
@@ -90,32 +95,18 @@ class PlayTask(Task):
                 " across a board, which nap_play and rules need. Try experiment=sprl or"
                 " experiment=ppo",
             )
-        if self._needs and self._needs.needs_tiles and not board.is_tiled:
+        if "tiles" in self._needs and not board.is_tiled:
             same = "the run's tiles" if self._earlier else "tiles that repeat exactly"
             self._refuse(board, f"its board is not made of {same}; experiment=nap_play needs none")
+        self.environment.show(board)
         return board
 
-    @property
-    def make_env(self) -> Callable[..., Env]:
-        """Makes an environment that shows the board."""
-        return self._shown.make_env
-
-    def training_env(self) -> Callable[..., Env]:
-        """The same, but it never plays a level of validation or test."""
-        return self._shown.training_env
-
-    @property
-    def blind_env(self) -> Callable[..., Env]:
-        """Makes one with the same repeat, whose observations are not to be looked at."""
-        return self._shown.blind_env
-
-    @property
-    def findings(self) -> dict[str, Any]:
+    def findings(self) -> tuple[dict[str, Any], list[Section]]:
         """The board."""
-        board = self.board
+        board, note = self.board, description(self.board)
         found = {"grid": board.grid, "crop": board.view.window, "repeat": board.repeat}
         found |= {"rendered": board.view.rendered_with is not None, "tiles": board.is_tiled}
-        return {"board": found | {"note": description(board)}}
+        return {"board": found | {"note": note}}, [Section("The board", note, grid_png(board))]
 
     @contextmanager
     def shown_in(self, folder: Path) -> Iterator[None]:
@@ -128,20 +119,10 @@ class PlayTask(Task):
             raise EnvError(f"{error}. {why_no_agent(self.board)}. {path} shows the grid") from None
 
     @cached_property
-    def _shown(self) -> Environment:
-        self.environment.show(self.board)
-        return self.environment
-
-    @cached_property
-    def _initial(self) -> Config | None:
-        given = self._given
-        return checkpoints.of_run(given.init, key="init").config if given.init else None
-
-    @cached_property
     def _earlier(self) -> Config | None:
         """The config of the run whose way of seeing this game must be kept, if there is one."""
-        if self._evaluated:
-            return self._evaluated.config
+        if self.evaluated:
+            return self.evaluated.config
         last = checkpoints.checkpoint_path(Path(self._given.resume or "").expanduser(), "last")
         if self._given.resume and last.exists():
             return checkpoints.read(last).config

@@ -1,13 +1,16 @@
 """What a run needs from the place where its data and episodes come from."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar, Protocol, cast
+from typing import Any, cast
+
+import numpy as np
 
 from wayfox.conf import Config, ConfigError, Problem
+from wayfox.conf.schema import MAX_GRID
 from wayfox.datamodules.batching import Chunk, level_chunks
 from wayfox.datamodules.copies import digests, source_of
 from wayfox.datamodules.demonstrations import evaluation_chunks, footage_for, moves_in, shape_in
@@ -15,10 +18,15 @@ from wayfox.datamodules.episodes import Layout
 from wayfox.datamodules.starts import seeded_starts
 from wayfox.datamodules.task import EVALUATED_TRAINING_LEVELS
 from wayfox.envs.episode import Episode, Splits
-from wayfox.experiments.runs import splits
+from wayfox.experiments.reports.page import Section
+from wayfox.experiments.runs import checkpoints, splits
+from wayfox.experiments.runs.folder import has_begun
 from wayfox.experiments.tasks import folder
 from wayfox.experiments.tasks.environment import Environment, Probed
-from wayfox.experiments.tasks.seen import Evaluated, held_out, record_of_init, seen_by
+from wayfox.experiments.tasks.folder import held_out
+from wayfox.experiments.tasks.jewel_hunt import JewelHunt, generated_record, plays_jewel_hunt
+from wayfox.networks.controls import Straight, Waiting
+from wayfox.networks.policies import Policy
 from wayfox.rollouts.making import Env
 from wayfox.solvers.moves import checked_moves
 
@@ -33,49 +41,72 @@ class Demonstrations:
     footage: Sequence[Episode] = ()
 
 
-class Needs(Protocol):
-    """What a method asks of its task. A `Recipe` says what each means."""
+@dataclass(frozen=True)
+class Evaluated:
+    """The run that `evaluate.py` was given: its folder and its config, and any `levels` file."""
 
-    on_grid: ClassVar[bool]
-    learns_from_play: ClassVar[bool]
-    needs_tiles: ClassVar[bool]
+    run: str
+    config: Config
+    levels: str | None
 
 
 class Task:
     """A source of demonstrations, of episodes to play, or of both. It reads each at most once.
 
+    Nothing that the weights have been trained on is scored as unseen.
+
     Args:
         given: the config, as it was loaded.
-        environment: the one to play in, if there is any.
-        needs: the method's, if it has any.
-        evaluated: the run to evaluate; None in training.
+        needs: the method's, as in `Recipe`.
+        evaluated: the run to evaluate; None in training. It is an attribute.
 
     Attributes:
+        environment: the one to play in, if there is any.
         ignored_keys: those of `env` and `data` that have no effect on this task.
     """
 
-    def __init__(
-        self,
-        given: Config,
-        environment: Environment | None,
-        needs: Needs | None = None,
-        evaluated: Evaluated | None = None,
-    ) -> None:
-        self._given, self._needs, self._evaluated = given, needs, evaluated
-        self.environment = environment
+    def __init__(self, given: Config, needs: Collection[str], evaluated: Evaluated | None) -> None:
+        self._given, self._needs, self.evaluated = given, needs, evaluated
+        try:
+            if (
+                np.abs(checked_moves(4 if given.data.moves is None else given.data.moves)).max()
+                >= MAX_GRID
+            ):
+                raise ValueError(f"moves must be shorter than {MAX_GRID} cells")
+        except ValueError as error:
+            raise ConfigError(f"data.{error}") from None
+        self.environment: Environment | None = None
+        if plays_jewel_hunt(given):
+            self.environment = JewelHunt(
+                given, *(evaluated.config, evaluated.levels) if evaluated else ()
+            )
+        elif given.env.id:
+            self.environment = Environment(given)
         unplayed = ("env.", "data.val_levels", "data.test_levels")
-        self.ignored_keys = environment.ignored_keys if environment else unplayed
+        self.ignored_keys = self.environment.ignored_keys if self.environment else unplayed
+
+    @staticmethod
+    def serves(config: Config, needs: Collection[str]) -> bool:
+        """Whether this kind of task is the one for a run. It refuses keys that do not fit it."""
+        return True
 
     @cached_property
     def record(self) -> splits.Record:
         """For `splits.json`: what `init` was trained on, and the episodes read so far."""
-        return {} if self._evaluated else record_of_init(self._given)
+        given = self._given
+        if "init" in (stored := splits.read_record(given.resume)):
+            return {"init": stored["init"]}
+        if self.evaluated or has_begun(given.resume) or not self._initial:
+            return {}
+        record = generated_record(self._initial) | splits.read_record(given.init)
+        listed = (pair for s in ("init", "train", "footage") for pair in record.get(s, {}).items())
+        return {"init": {f"{n}: {name}": digest for n, (name, digest) in enumerate(listed)}}
 
     @cached_property
     def config(self) -> Config:
         """The run's. It holds the `problem`, also in those keys of `data` that were left open."""
         given, data = self._given, self._given.data
-        if not ((self._needs and self._needs.on_grid) or data.path):
+        if not ("grid" in self._needs or data.path):
             return given
         problem = self.problem
         is_resized = problem.picture != tuple(data.cell_pixels * side for side in problem.grid)
@@ -90,7 +121,7 @@ class Task:
     @cached_property
     def problem(self) -> Problem:
         """The grid, channels, moves and picture size, from the folder or else the environment."""
-        data, run = self._given.data, self._evaluated
+        data, run = self._given.data, self.evaluated
         moves, channels = data.moves, data.channels
         if run:  # Its keys were filled in, unless they had the usual values.
             moves, channels = moves or 4, channels or 3
@@ -135,10 +166,14 @@ class Task:
         test = self._given.data.test_levels
         return seeded_starts("val", val, tell_split), seeded_starts("test", test, tell_split)
 
-    @property
-    def findings(self) -> dict[str, Any]:
-        """What `results.json` says of the data."""
-        return {}
+    def simple_policies(self, horizon: int | None) -> dict[str, Policy]:
+        """The controls for an imitator with this horizon: they wait, or head for the goal."""
+        planning = (horizon, self.config.data.moves or 4, self.config.data.cell_pixels)
+        return {"waiting": Waiting(*planning), "straight": Straight(*planning)}
+
+    def findings(self) -> tuple[dict[str, Any], list[Section]]:
+        """What `results.json` and the report say of the data. A finding's `note` is printed."""
+        return {}, []
 
     def shown_in(self, folder: Path) -> AbstractContextManager[None]:
         """Held while a run works in `folder`, where the task may write what it has found out."""
@@ -158,6 +193,10 @@ class Task:
         """Makes an environment for RL, which never plays a level of validation or test."""
         return cast(Environment, self.environment).training_env
 
+    def env_for(self, trains: bool) -> Callable[..., Env]:
+        """`training_env()` for a module that `trains`, and else `make_env`."""
+        return self.training_env() if trains else self.make_env
+
     def levels(self, trains: bool, val: int | None = None) -> Splits | None:
         """The environment's sets of levels, if it has any, less those that the weights have seen.
 
@@ -173,16 +212,24 @@ class Task:
         )
 
     @cached_property
+    def _initial(self) -> Config | None:
+        """The config of the run that `init` names."""
+        return checkpoints.of_run(self._given.init, key="init").config if self._given.init else None
+
+    @cached_property
     def _seen(self) -> set[str]:
         """The digests of what the first weights were trained on, or the evaluated run's."""
-        if self._evaluated:
-            return seen_by(self._evaluated, self._given.data.path)
-        return splits.digests(self.record, "init")
+        if not (run := self.evaluated):
+            return splits.digests(self.record, "init")
+        # The generated test levels are kept apart from the start.
+        generated = generated_record(run.config) if run.levels or self._given.data.path else {}
+        record = generated | splits.read_record(run.run)
+        return splits.digests(record, "train", "val", "footage", "init")
 
     @cached_property
     def _in_folder(self) -> dict[str, list[Episode]]:
         """The episodes of `data.path`, by split."""
-        given, run, path = self._given, self._evaluated, Path(str(self._given.data.path))
+        given, run, path = self._given, self.evaluated, Path(str(self._given.data.path))
         if run:
             found = folder.test_set(path, self._layout(), run.run, run.config.data.path)
             return {"test": held_out(found, self._seen, "test")}
@@ -217,5 +264,5 @@ class Task:
                 "data.path needs data.grid=[rows,columns], the grid over its pictures"
             )
         rows, columns = grid
-        moves = moves or data.moves or (4 if self._evaluated else 8)
+        moves = moves or data.moves or (4 if self.evaluated else 8)
         return Layout((rows, columns), data.cell_pixels, moves)

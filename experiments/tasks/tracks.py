@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
@@ -18,9 +18,13 @@ from wayfox.datamodules.folders import SPLITS
 from wayfox.datamodules.tracks.module import USED, Recorded, Recording, check_counts, told
 from wayfox.envs.episode import Episode
 from wayfox.envs.errors import DemonstrationError
+from wayfox.experiments.reports.page import Section
+from wayfox.experiments.reports.routes import scene_section
 from wayfox.experiments.runs import splits
-from wayfox.experiments.tasks.seen import held_out
+from wayfox.experiments.tasks.folder import held_out
 from wayfox.experiments.tasks.task import Demonstrations, Task
+from wayfox.networks.controls import Counts
+from wayfox.networks.policies import Policy
 
 _TABLES = (".csv", ".tsv", ".txt")
 _PICTURES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")
@@ -28,6 +32,21 @@ _PICTURES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")
 
 class TracksTask(Task):
     """Nothing is played, and the training tracks are not scored: a policy may remember them."""
+
+    @staticmethod
+    def serves(config: Config, needs: Collection[str]) -> bool:
+        """The runs with `data.tracks`."""
+        data = config.data
+        if data.tracks is None:
+            if data.video or data.picture or data.columns:
+                raise ConfigError("data.video, data.picture and data.columns go with data.tracks")
+        elif data.path or data.footage or config.env.id or data.moves not in (None, 8):
+            raise ConfigError("data.tracks takes no data.path, data.footage, data.moves or env.id")
+        elif data.grid is None:
+            raise ConfigError(
+                "data.tracks needs data.grid=[rows,columns], the grid over its picture"
+            )
+        return data.tracks is not None
 
     @cached_property
     def config(self) -> Config:
@@ -37,7 +56,7 @@ class TracksTask(Task):
     @cached_property
     def problem(self) -> Problem:
         """The pictures of all recordings must have about the same proportions."""
-        stored = self._evaluated and self._evaluated.config.problem
+        stored = self.evaluated and self.evaluated.config.problem
         shown = [each for part in self._in_folder.values() for each in part]
         height, width, _ = shape_in(shown, None, stored.picture if stored else None)
         return Problem(self._layout().grid, 3, 8, (height, width))
@@ -52,8 +71,14 @@ class TracksTask(Task):
         """The training tracks, of the recordings that have any."""
         return self._in_folder["train"][: self._given.data.levels]
 
-    @property
-    def findings(self) -> dict[str, Any]:
+    def simple_policies(self, horizon: int | None) -> dict[str, Policy]:
+        """Also two routes that are cheaper where earlier ones went. All have `nap.horizon`."""
+        planning = (self._given.nap.horizon, self._given.data.cell_pixels)
+        kinds = {"counts": False, "smoothed_counts": True} if self.earlier else {}
+        counts = {name: Counts(self.earlier, *planning, each) for name, each in kinds.items()}
+        return {**super().simple_policies(planning[0]), **counts}
+
+    def findings(self) -> tuple[dict[str, Any], list[Section]]:
         """How many tracks were used, why not the rest, their span, and each video's time step."""
         counts = self._counts
         steps = {name: each.step for name, each in self.recordings.items() if each.step}
@@ -70,7 +95,7 @@ class TracksTask(Task):
             "frames_per_step": steps,
             "note": note + (f" Video frames per step: {sizes}." if steps else ""),
         }
-        return {"tracks": tracks}
+        return {"tracks": tracks}, [scene_section(self.recordings)]
 
     @property
     def _counts(self) -> Counter[str]:
@@ -80,7 +105,7 @@ class TracksTask(Task):
     def recordings(self) -> dict[str, Recorded]:
         """`evaluate.py` takes all of a recording's tracks, unless the run has seen some of them."""
         given, found, known = self._given, {}, self._known()
-        run, columns = self._evaluated, given.data.columns
+        run, columns = self.evaluated, given.data.columns
         is_inherited = run and columns and columns == run.config.data.columns
         self.record["sketches"] = dict(known)
         for name, table, scene, is_video in _files(given):
@@ -95,7 +120,7 @@ class TracksTask(Task):
                 if not is_inherited:
                     raise
                 recording = read()
-            is_new = self._evaluated and self._seen.isdisjoint(recording.digests.values())
+            is_new = self.evaluated and self._seen.isdisjoint(recording.digests.values())
             found[name] = recording.episodes(is_split=not is_new)
             self.record["sketches"] |= recording.sketches
             with naming(scene), scene.open("rb") as file:
@@ -108,7 +133,7 @@ class TracksTask(Task):
 
         A run of 0.2.0 stored none, so they are made from its tables, if those are still there.
         """
-        given, run = self._given, self._evaluated
+        given, run = self._given, self.evaluated
         stored = splits.read_record(run.run if run else given.resume or given.init)
         sketches = stored.get("sketches", {})
         if run and not sketches:
@@ -122,7 +147,7 @@ class TracksTask(Task):
         """The episodes of all recordings, by split. A track with a copy is not scored."""
         recordings = self.recordings.values()
         found = {s: [each for own in recordings for each in own.splits[s]] for s in SPLITS}
-        needed = {split: found[split] for split in (("test",) if self._evaluated else SPLITS)}
+        needed = {split: found[split] for split in (("test",) if self.evaluated else SPLITS)}
         check_counts(self._given.data.tracks, needed, self._counts)
         seen = {*self._seen}
         self.record.setdefault("init", {})

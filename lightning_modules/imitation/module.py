@@ -1,6 +1,5 @@
 """What NAP and the baseline share: the optimiser, and evaluation by playing or by agreement."""
 
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -14,7 +13,7 @@ from wayfox.datamodules.samples import as_batch, checked_frames
 from wayfox.envs.episode import Episode, Start
 from wayfox.lightning_modules.imitation import endpoints
 from wayfox.lightning_modules.imitation.agreement import agreement, step_agreement
-from wayfox.lightning_modules.measures import Findings, Measure, outcomes, shortest
+from wayfox.lightning_modules.measures import Findings, Measure, outcomes
 from wayfox.lightning_modules.method import Method
 from wayfox.lightning_modules.optimization import Optimization
 from wayfox.lightning_modules.tracks.error import route_errors
@@ -27,9 +26,6 @@ from wayfox.rollouts.making import Env
 from wayfox.solvers.moves import offsets_of
 
 DEFAULT_OPTIMIZATION = Optimization(lr=0.005)
-
-SHOWN_EPISODES, SHOWN_STEPS = 6, 60
-"""For the report, the test keeps so many steps of so many losses, slow wins and optimal wins."""
 
 
 class Imitation(Method):
@@ -56,7 +52,6 @@ class Imitation(Method):
         super().__init__(Player(make_env, no_reward))
         self.model, self.optimization = model, optimization
         self.picture = picture and (picture[0], picture[1])
-        self._kept: Counter[tuple[bool, bool]] = Counter()
         self._is_testing = False
 
     def forward(
@@ -81,7 +76,6 @@ class Imitation(Method):
 
     def setup(self, stage: str) -> None:
         """Refuse a DataModule whose cells or moves are not those of the policy."""
-        self._kept.clear()
         self._is_testing = stage == "test"
         data: Any = self.trainer.datamodule  # type: ignore[attr-defined]
         for part in self.model.modules() if hasattr(data, "cell_pixels") else ():
@@ -123,12 +117,13 @@ class Imitation(Method):
         listed.append(route_errors(self.model, self.device))
         if finds_endpoints(self.model):
             listed.append(endpoints.accuracy(self.model, self.device, self._with_true_cells))
-        return [*listed, Measure(self._ending)]
+        return listed
 
     def play(self, starts: Sequence[Start]) -> Sequence[Episode]:
-        """Play with the policy, and keep the pictures."""
+        """Play with the policy. Only the measures of endpoints and forecasts read the pictures."""
         act = remembering(self.act) if is_built_in(self.model) else self.act
-        return self.player.play(act, starts, keep_pictures=True)
+        is_read = finds_endpoints(self.model) or hasattr(self.model, "forecast")
+        return self.player.play(act, starts, keep_pictures=is_read)
 
     def evaluate_samples(self, batch: Any) -> Sequence[Findings]:
         """The findings in each sample of a `Batch`, as in an episode of one step."""
@@ -166,13 +161,3 @@ class Imitation(Method):
         ):
             return at_size(demonstrate(env, episode.start, self.model.moves), self.picture)
         return None
-
-    def _ending(self, episode: Episode) -> Findings:
-        kind = (
-            is_won := episode.outcome == "success",
-            is_won and episode.steps == shortest(episode),
-        )
-        if not self._is_testing or episode.actions is None or self._kept[kind] == SHOWN_EPISODES:
-            return {}
-        self._kept[kind] += 1
-        return {"ending": episode.last(SHOWN_STEPS)}

@@ -23,7 +23,7 @@ from wayfox.envs.episode import Episode, Start
 from wayfox.experiments import load_policy, train
 from wayfox.experiments.cli import evaluate_command, train_command
 from wayfox.experiments.fitting.saving import Saving
-from wayfox.experiments.reports import animation, panels
+from wayfox.experiments.reports import animation, imitation
 from wayfox.lightning_modules import BaselineModule, NapModule, Optimization
 from wayfox.networks import ConvActions, ConvCosts, EndpointFinder, PlanningPolicy, ReactivePolicy
 
@@ -164,7 +164,7 @@ def test_the_forecast_and_its_finder_resume_exactly(runs, monkeypatch):
 def test_the_animation_marks_the_cells_that_were_found(runs):
     seen, _, position, goal = start(0)
     episode = Episode(np.split(seen["frames"], 2), has_previous=True, actions=[])
-    gif = panels.animate(load_policy(runs["baseline"].folder).module, episode, cell_pixels=2)
+    gif = animation.gif(imitation.animate(load_policy(runs["baseline"].folder).module, episode, 2))
     scene = np.int64(Image.open(io.BytesIO(gif)).convert("RGB"))[-120:]
     for cell, colour in ((position, animation.PLAN_COLOUR), (goal, animation.GOAL_COLOUR)):
         marked = np.argwhere(abs(scene - ImageColor.getrgb(colour)).max(axis=2) < 16)
@@ -213,12 +213,12 @@ def test_a_users_trainer_learns_a_goal_that_has_no_look():
         ("nap.endpoints=found", "nap.endpoints must be given or learned"),
         ("data.grid=[6,10]", "set data.grid=[3,5]"),
         ("data.moves=[[0,2],[1,0]]", "is not a move"),
-        ("data.moves=[0,2]", "each move is [rows,columns]"),
-        ("data.moves=[[0,1.5]]", "each move is [rows,columns]"),
-        ("data.moves=[[0,0]]", "waiting is always action 0"),
+        ("data.moves=[0,2]", "data.moves must be [M, 2] integer offsets"),
+        ("data.moves=[[0,1.5]]", "data.moves must be [M, 2] integer offsets"),
+        ("data.moves=[[0,0]]", "waiting is always allowed"),
         ("data.moves=[[0,1],[0,1]]", "lists [0, 1] twice"),
-        ("data.moves=[]", "must be 4 or 8, or a list of offsets"),
-        ("data.moves=up", "must be 4 or 8, or a list of offsets"),
+        ("data.moves=[]", "must list at least one move"),
+        ("data.moves=up", "must be 4 or 8, or [M, 2] offsets"),
         ("method=examples.own_method:WindowCloning", "is built without endpoints="),
     ],
 )

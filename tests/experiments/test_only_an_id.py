@@ -14,9 +14,9 @@ from wayfox.conf import load_config, load_evaluation_config
 from wayfox.datamodules import write_episode
 from wayfox.envs.episode import Episode
 from wayfox.experiments import evaluate, load_policy, train
-from wayfox.experiments.assessing import assessment
 from wayfox.experiments.cli import evaluate_command, train_command
-from wayfox.experiments.recipes.nap_play import NapPlay
+from wayfox.experiments.controls import assessment
+from wayfox.experiments.recipes.playing import NapPlay
 from wayfox.experiments.runs.results import summary, verdict
 from wayfox.experiments.tasks import evaluation_config
 
@@ -26,7 +26,7 @@ YARD = "env.id=benchmarks.play_limits:Yard-v0"
 
 
 class NeedsTiles(NapPlay):
-    needs_tiles = True
+    needs = ("play", "tiles")
 
 
 class Framed(Yard):
