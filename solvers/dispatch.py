@@ -8,8 +8,7 @@ import torch
 from torch import Tensor
 
 from wayfox.solvers.backends.host import solve_on_host, to_go_on_host
-from wayfox.solvers.backends.tensors import solve_with_tensors
-from wayfox.solvers.backends.tensors_to_go import to_go_with_tensors
+from wayfox.solvers.backends.tensors import solve_with_tensors, to_go_with_tensors
 from wayfox.solvers.failures import check_endpoints, check_values, explain_unsolved
 from wayfox.solvers.plan import Plan
 from wayfox.solvers.problem import Problem
@@ -62,9 +61,9 @@ def _triton_lacks(device: torch.device) -> str:
 
 
 def _with_triton(problem: Problem) -> Plan:
-    from wayfox.solvers.backends.triton_kernel import solve_with_triton
+    from wayfox.solvers.backends.triton_kernel import sweep_with_triton
 
-    return solve_with_triton(problem)
+    return solve_with_tensors(problem, sweep_with_triton)
 
 
 def _run(problem: Problem) -> tuple[Plan, bool]:

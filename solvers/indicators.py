@@ -33,9 +33,12 @@ def indicators(problem: Problem, cells: Tensor, steps: Tensor) -> dict[str, Tens
 
 def needs_gradient(problem: Problem) -> bool:
     """Whether any of the costs may. Under `vmap` a tensor does not say so."""
+    terminal, steps = problem.terminal, problem.step_costs
     return torch.is_grad_enabled() and (
-        torch._C._are_functorch_transforms_active()
-        or any(costs.requires_grad for costs in problem.all_costs().values())
+        problem.costs.requires_grad
+        or (terminal is not None and terminal.requires_grad)
+        or (steps is not None and steps.requires_grad)
+        or torch._C._are_functorch_transforms_active()
     )
 
 

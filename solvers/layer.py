@@ -73,10 +73,11 @@ class ShortestPathLayer(nn.Module):
         on_cells = self.returns == "cells" or (self.returns is None and costs is not None)
         if not on_cells and problem.step_costs is None:
             raise ValueError(f"returns={self.returns!r} needs {problem.step_name}; zeros will do")
-        rules = _Rules(problem, self.lam, "costs" if on_cells else "step_costs")
-        plan = solve(problem)
-        tensors = (problem.costs, problem.terminal, problem.step_costs, problem.start, problem.goal)
-        path: Tensor = _Blackbox.apply(*tensors, plan.cells, plan.steps, rules)
+        plan, output = solve(problem), "costs" if on_cells else "step_costs"
+        path: Tensor = _Blackbox.apply(
+            *(problem.costs, problem.terminal, problem.step_costs, problem.start, problem.goal),
+            *(plan.cells, plan.steps, problem, output, self.lam),
+        )
         if on_cells:
             return path if costs is None else path.to(costs.dtype)
         given = as_tensor(edge_costs if move_costs is None else move_costs, problem.step_name)
@@ -89,48 +90,29 @@ def check_lam(lam: float) -> None:
         raise ValueError(f"lam must be positive and finite, got {lam}")
 
 
-class _Rules:
-    """All of a problem but its tensors, which `torch.func` must see as separate arguments.
+class _Blackbox(torch.autograd.Function):
+    """Gives the indicator of the costs named `output`.
 
-    `output` names the costs whose indicator the layer returns.
+    `torch.func` must see each tensor as an argument, so those of the `problem` come first, and then
+    its plan's cells and steps.
     """
 
-    def __init__(self, problem: Problem, lam: float, output: str) -> None:
-        self.fields = (problem.moves, problem.graph, problem.space, problem.backend)
-        self.cut_corners, self.lam, self.output = problem.cut_corners, lam, output
-
-    def problem(self, costs: Any, terminal: Any, step_costs: Any, start: Any, goal: Any) -> Problem:
-        return Problem(costs, start, goal, terminal, *self.fields, step_costs, self.cut_corners)
-
-
-class _Blackbox(torch.autograd.Function):
     generate_vmap_rule = True
 
     @staticmethod
-    def forward(
-        costs: Tensor,
-        terminal: Tensor | None,
-        step_costs: Tensor | None,
-        start: Tensor,
-        goal: Tensor | None,
-        cells: Tensor,
-        steps: Tensor,
-        rules: _Rules,
-    ) -> Tensor:
-        wanted = step_costs if rules.output == "step_costs" else None
-        problem = rules.problem(costs, None, wanted, start, goal)
-        return indicators(problem, cells, steps)[rules.output]
+    def forward(*arguments: Any) -> Tensor:
+        *tensors, cells, steps, problem, output, _ = arguments
+        return indicators(_with(problem, tensors), cells, steps)[output]
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
-        ctx.save_for_backward(*inputs[:-1])
-        ctx.rules = inputs[-1]
+        ctx.save_for_backward(*inputs[:-3])
+        ctx.rules = inputs[-3:]
 
     @staticmethod
     def backward(ctx: Any, incoming: Tensor) -> tuple[Tensor | None, ...]:
-        *tensors, cells, steps = ctx.saved_tensors
-        lam, output = ctx.rules.lam, ctx.rules.output
-        problem = ctx.rules.problem(*tensors).detached()
+        (*tensors, cells, steps), (problem, output, lam) = ctx.saved_tensors, ctx.rules
+        problem = _with(problem, tensors).detached()
         # An overflow gives NaN and no error, so that a gradient scaler sees it and skips the step.
         nudge = lam * incoming.detach()
         divisor = torch.where((0 * nudge).sum() == 0, problem.costs.new_full((), lam), torch.nan)
@@ -139,4 +121,9 @@ class _Blackbox(torch.autograd.Function):
         before = indicators(problem, cells, steps)
         after = indicators(problem, plan.cells, plan.steps)
         by = {name: (after[name] - before[name]).div_(divisor) for name in after}
-        return by["costs"], by.get("terminal"), by.get("step_costs"), None, None, None, None, None
+        return by["costs"], by.get("terminal"), by.get("step_costs"), *[None] * 7
+
+
+def _with(problem: Problem, tensors: Sequence[Any]) -> Problem:
+    names = ("costs", "terminal", "step_costs", "start", "goal")
+    return problem.with_costs(dict(zip(names, tensors, strict=True)))

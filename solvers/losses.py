@@ -64,17 +64,16 @@ def hamming_loss(
         ValueError: as `shortest_path` does; for an empty batch; and, naming the sample and the
             step, for an expert's path that the problem does not allow.
     """
-    check_lam(lam)
     given = checked(
         costs, start, goal, moves, graph, terminal, backend, move_costs, edge_costs, cut_corners
     )
-    given, wanted, sides = _compared(given, expert, margin, costs is not None, cells_only)
+    given, wanted, sides = _compared(given, expert, lam, margin, costs is not None, cells_only)
     problem = given.detached()
     handicapped = _shifted(problem.all_costs(), sides, margin)
     plan = solve(problem.perturbed(handicapped))
     found, samples = indicators(problem, plan.cells, plan.steps), problem.costs.shape[0]
     differences = [(found[kind] - wanted[kind]).abs_().sum() for kind in sides]
-    distance = sum(differences[1:], differences[0]) / samples
+    distance = torch.stack(differences).sum() / samples
     if not needs_gradient(given):
         return distance, plan
     pulled = solve(problem.perturbed(_shifted(handicapped, sides, -2 * lam)))
@@ -112,13 +111,12 @@ def fenchel_young_loss(
         lam: the noise's standard deviation.
         draws: how many noisy copies of each sample to solve.
     """
-    check_lam(lam)
     if not isinstance(draws, int) or draws < 1:
         raise ValueError(f"draws must be a positive whole number, got {draws!r}")
     given = checked(
         costs, start, goal, moves, graph, terminal, backend, move_costs, edge_costs, cut_corners
     )
-    given, wanted, sides = _compared(given, expert, margin, costs is not None, cells_only)
+    given, wanted, sides = _compared(given, expert, lam, margin, costs is not None, cells_only)
     problem = given.detached()
     handicapped = _shifted(problem.all_costs(), sides, margin)
     plan = solve(problem.perturbed(handicapped))
@@ -138,12 +136,13 @@ def fenchel_young_loss(
 
 
 def _compared(
-    given: Problem, expert: Tensor, margin: float, has_costs: bool, cells_only: bool
+    given: Problem, expert: Tensor, lam: float, margin: float, has_costs: bool, cells_only: bool
 ) -> tuple[Problem, _ByKind, _ByKind]:
     """The problem, the expert's indicators, and `_shifted`'s sides for the costs that are compared.
 
     Step costs that are compared get an entry for each step and cell, to be perturbed on its own.
     """
+    check_lam(lam)
     if not 0 <= margin < math.inf:
         raise ValueError(f"margin must be finite and not negative, got {margin}")
     if cells_only and not has_costs:

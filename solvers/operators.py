@@ -13,8 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from wayfox.solvers.backends.tensors import solve_with_tensors
-from wayfox.solvers.backends.tensors_to_go import to_go_with_tensors
+from wayfox.solvers.backends.tensors import solve_with_tensors, to_go_with_tensors
 from wayfox.solvers.dispatch import solve_now, to_go_now
 from wayfox.solvers.experts import expert_indicators
 from wayfox.solvers.graph import Graph

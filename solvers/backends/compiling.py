@@ -11,6 +11,15 @@ from numpy.typing import NDArray
 
 Floats = NDArray[Any]
 Ints = NDArray[np.int64]
+
+Given = tuple[Floats, Floats, Ints, Ints]
+"""A kernel's costs, `[B, H, W]` terminal costs, starts and goals. The second and the last are empty
+where there are none. A graph is a grid of one row, and its endpoints are `[B, 1]`."""
+
+Results = tuple[Ints, Ints, Floats, Ints]
+"""`[B, T, 2 or 1]` cells, `[B, T - 1]` moves or edges, and `[B]` totals and lengths. A total is inf
+where there is no path, and NaN where the input is not valid. The rest then means nothing."""
+
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 Result = TypeVar("Result")
 
@@ -64,11 +73,9 @@ def over_samples(
     It uses up to `torch.get_num_threads()` threads. They end with the call, unlike numba's own
     pool, so a forked data-loader worker inherits none. Slices begin at multiples of `unit`.
     """
-    if work < 2 * _WORK_PER_THREAD:
-        return [kernel(0, samples, *arguments)]
     units = -(-samples // unit)
-    threads = min(torch.get_num_threads(), units, work // _WORK_PER_THREAD)
-    if threads == 1:
+    threads = min(units, work // _WORK_PER_THREAD)
+    if threads < 2 or (threads := min(threads, torch.get_num_threads())) < 2:
         return [kernel(0, samples, *arguments)]
     bounds = [min(units * i // threads * unit, samples) for i in range(threads + 1)]
     with ThreadPoolExecutor(threads) as pool:

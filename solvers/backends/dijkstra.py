@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from wayfox.solvers.backends.compiling import Floats, Ints, compiled, inlined
 from wayfox.solvers.backends.ends import FREE
@@ -69,13 +68,17 @@ def total_at(ending: Ending, vertex: int, distance: float) -> float:
 def search(
     costs: Costs, ending: Ending, links: Links, distance: Floats, queue: Ints, backwards: bool
 ) -> None:
-    """Lower `distance`, from the vertices in the queue on, until the cheapest ends are final.
+    """Lower `distance`, from the vertices at which it is finite, until the cheapest ends are final.
 
     Forwards, `links` are a graph's edges out. Backwards they are the edges or moves in, a vertex's
     own cost is left out of its distance, and the search goes on to the last vertex.
     """
     lists, first, others = address(links.lists), address(links.first), address(links.others)
     best, spare, cheapest = address(distance), spare_bits(distance), np.inf
+    queue[:] = ABSENT
+    for vertex in range(len(distance)):
+        if best[vertex] < np.inf:
+            enter(queue, vertex, key_of(best[vertex], vertex, spare))
     while queue[1] != ABSENT:
         vertex = winner(queue, spare)
         so_far = best[vertex]
@@ -96,23 +99,13 @@ def search(
 
 @compiled
 def search_back(
-    first: int,
-    last: int,
-    costs: Floats,
-    goals: NDArray[np.bool_],
-    links: Links,
-    step_costs: Floats,
-    cut_corners: bool,
-    values: Floats,
+    first: int, last: int, costs: Floats, links: Links, steps: Floats, cuts: bool, values: Floats
 ) -> None:
-    """Fill `[B, V]` values with the cost to go to the `[B, V]` goals. The costs must be valid."""
+    """Lower `[B, V]` values, which are 0 on the goals and else inf, to the cost to go.
+
+    The costs must be valid. `steps` are the step costs, and `cuts` is `cut_corners`.
+    """
     queue = new_queue(values.shape[1])
-    queue[:] = ABSENT
     for b in range(first, last):
-        values[b] = np.inf
-        for vertex in range(values.shape[1]):
-            if goals[b, vertex]:
-                values[b, vertex] = 0
-                enter(queue, vertex, key_of(0, vertex, spare_bits(values[b])))
         endless = Ending(FREE, values[b, :0], 0.0)
-        search(costs_of(costs, step_costs, b, cut_corners), endless, links, values[b], queue, True)
+        search(costs_of(costs, steps, b, cuts), endless, links, values[b], queue, True)

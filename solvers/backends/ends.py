@@ -1,20 +1,14 @@
-"""What the kernels share: the checks of costs and endpoints, and the choice of an end.
-
-A kernel takes a graph for a grid of one row. Its endpoints are `[B, 1]`, and a grid's `[B, 2]`.
-"""
+"""What the kernels share: the checks of costs and endpoints, and the choice of an end."""
 
 import numpy as np
 
+from wayfox.solvers.backends import lanes
 from wayfox.solvers.backends.compiling import Floats, Ints, inlined
 from wayfox.solvers.backends.lanes import (
     LANES,
     Pointer,
     address,
-    as_bits,
-    checked,
-    lane_of,
     least,
-    less,
     load,
     most,
     shifted,
@@ -46,34 +40,23 @@ def _number(cells: Ints, b: int, height: int, width: int) -> int:
 
 
 @inlined
-def all_above(values: Pointer, count: int, floor: float) -> bool:
-    """Whether `count` values are all above `floor`, which is negative. NaN is not."""
+def lowest_of(values: Pointer, count: int) -> float:
+    """The least of `count` values, as a float64; inf if there are none. NaN counts as -inf."""
     if count < 2 * LANES:
-        valid = True
+        lowest = np.inf
         for i in range(count):
-            valid &= values[i] > floor
-        return valid
-    lowest, zero = spread(values, floor), spread(values, 0)
-    even = checked(zero, load(values, count - 2 * LANES), lowest)
-    odd = checked(zero, load(values, count - LANES), lowest)
+            lowest = min(lowest, values[i]) if values[i] > -np.inf else -np.inf
+        return lowest
+    in_lanes = _least_of_two(shifted(values, count - 2 * LANES))
     for pair in range(count // (2 * LANES)):
-        at = shifted(values, 2 * LANES * pair)
-        even, odd = checked(even, load(at, 0), lowest), checked(odd, load(at, LANES), lowest)
-    return as_bits(less(least(even, odd), zero)) == 0  # type: ignore[no-any-return]
+        in_lanes = least(_least_of_two(shifted(values, 2 * LANES * pair)), in_lanes)
+    return np.float64(lanes.least_lane(in_lanes))
 
 
 @inlined
-def lowest_of(values: Pointer, count: int) -> float:
-    """The least of `count` values, as a float64; inf if there are none. NaN counts as -inf."""
-    whole, lowest = max(count, 0) // LANES * LANES, np.inf
-    in_lanes, floor = spread(values, np.inf), spread(values, -np.inf)
-    for i in range(0, whole, LANES):
-        in_lanes = least(most(load(values, i), floor), in_lanes)
-    for lane in range(LANES):
-        lowest = min(lowest, lane_of(in_lanes, lane))
-    for i in range(whole, count):
-        lowest = min(lowest, values[i]) if values[i] > -np.inf else -np.inf
-    return lowest
+def _least_of_two(values: Pointer) -> lanes.Vector:
+    floor = spread(values, -np.inf)
+    return least(most(load(values, 0), floor), most(load(values, LANES), floor))
 
 
 @inlined
@@ -88,7 +71,7 @@ def choose_end(
     """
     samples, height, width = terminal.shape
     extra, zero = shifted(address(terminal), b * height * width), terminal.dtype.type(0)
-    if samples and not all_above(extra, height * width, floor):
+    if samples and lowest_of(extra, height * width) <= floor:
         return goal, np.nan
     if goal != FREE:
         there = totals[goal // width * strides[0] + goal % width * strides[1]]

@@ -1,6 +1,6 @@
 """One step of the sweep over a grid, in strips that are one vector wide.
 
-A table of totals has rows of `Layout.stride`, and inf all round the grid, so no move needs a test
+A table of totals has rows of `Grid.stride`, and inf all round the grid, so no move needs a test
 for the edge. Costs are read where they are. A vector may reach past them, but only in lanes whose
 totals are inf.
 """
@@ -16,14 +16,12 @@ from wayfox.solvers.backends.lanes import (
     Pointer,
     Vector,
     least,
-    less,
     load,
+    minus,
     most,
     plus,
     shifted,
-    spread,
     store,
-    where,
 )
 from wayfox.solvers.backends.links import ACROSS, ways_of
 from wayfox.solvers.moves import Offsets
@@ -34,27 +32,26 @@ Cone = tuple[int, int, int]
 Layers = tuple[Pointer, Pointer, Pointer, Pointer]
 """The totals of the step before; and this step's costs, `[M, H, W]` move costs and totals."""
 
+Strips = tuple[Ints, int, int, int]
+"""`Grid`'s ways, with a first row for waiting, and then its `stride`, `down` and `across`."""
 
 COLUMNS = 6
 _TOTAL, _PAID, _CORNER = 3, 4, 5
 
 
 @lru_cache(maxsize=32)
-def ways_in_strips(
-    height: int, width: int, moves: int | Offsets, cut_corners: bool
-) -> tuple[Ints, int, int, int]:
-    """`Layout`'s ways, with a first row for waiting, and then its `stride`, `down` and `across`."""
+def ways_in_strips(height: int, width: int, moves: int | Offsets, cut_corners: bool) -> Strips:
+    """Those of a grid and its moves."""
     move, down, across, diagonal = ways_of(height, width, moves).T
     reach = int(abs(down).max(initial=1)), int(abs(across).max(initial=1))
     stride = -(-(width + reach[1]) // LANES) * LANES
     total, paid = -down * stride - across, (move * height - down) * width - across
-    ways = np.stack(
-        [move, down, across, total, paid, -down * width * diagonal * (not cut_corners)], 1
-    )
+    corner = -down * width * diagonal * (not cut_corners)
+    ways = np.stack([move, down, across, total, paid, corner], axis=1)
     return np.vstack([[-1, 0, 0, 0, 0, 0], ways]), stride, *reach
 
 
-class Layout(NamedTuple):
+class Grid(NamedTuple):
     """A grid and its moves.
 
     Attributes:
@@ -78,7 +75,7 @@ class Layout(NamedTuple):
 
 
 @inlined
-def step(layers: Layers, grid: Layout, one: Cone, other: Cone) -> None:
+def step(layers: Layers, grid: Grid, one: Cone, other: Cone) -> None:
     """Fill the cells of a step that are in both cones, and perhaps some beside them."""
     (row, column, steps), (other_row, other_column, other_steps) = one, other
     left = max(column - steps * grid.across, other_column - other_steps * grid.across, 0)
@@ -103,7 +100,7 @@ def step(layers: Layers, grid: Layout, one: Cone, other: Cone) -> None:
 
 
 @inlined
-def at_cell(layers: Layers, grid: Layout, row: int, column: int) -> Layers:
+def at_cell(layers: Layers, grid: Grid, row: int, column: int) -> Layers:
     """The layers' entries for one cell."""
     before, costs, paid, now = layers
     place, cell = row * grid.stride + column, row * grid.width + column
@@ -111,7 +108,7 @@ def at_cell(layers: Layers, grid: Layout, row: int, column: int) -> Layers:
 
 
 @inlined
-def _usual_moves(layers: Layers, diagonal: bool, grid: Layout, rows: int, fence: Vector) -> None:
+def _usual_moves(layers: Layers, diagonal: bool, grid: Grid, rows: int, fence: Vector) -> None:
     """Go down a strip. What a row offers to those above and below it stays in registers."""
     before, costs, _, now = layers
     above, level = _offered(shifted(before, -grid.stride), diagonal), _offered(before, diagonal)
@@ -133,29 +130,23 @@ def _offered(totals: Pointer, diagonal: bool) -> Vector:
 
 
 @inlined
-def _any_moves(layers: Layers, grid: Layout, rows: int, fence: Vector) -> None:
+def _any_moves(layers: Layers, grid: Grid, rows: int, fence: Vector) -> None:
     """Go down a strip, and look up each move."""
-    barred = spread(layers[1], np.inf)
     for row in range(rows):
-        here = at_cell(layers, grid, row, 0)
-        best = load(here[0], 0)
+        before, costs, paid, now = at_cell(layers, grid, row, 0)
+        best = load(before, 0)
         for k in range(grid.moves):
-            best = least(_offer(here, shifted(grid.ways, k * COLUMNS), barred), best)
-        store(here[3], 0, most(plus(best, load(here[1], 0)), fence))
+            way = shifted(grid.ways, k * COLUMNS)
+            offer = plus(load(before, way[_TOTAL]), load(paid, way[_PAID]))
+            if way[_CORNER]:  # A forbidden corner makes the offer NaN, which `least` passes over.
+                beside = most(load(costs, way[_CORNER]), load(costs, -way[ACROSS]))
+                offer = plus(offer, minus(beside, beside))
+            best = least(offer, best)
+        store(now, 0, most(plus(best, load(costs, 0)), fence))
 
 
 @inlined
-def _offer(layers: Layers, way: Pointer, barred: Vector) -> Vector:
-    before, costs, paid, _ = layers
-    offer = plus(load(before, way[_TOTAL]), load(paid, way[_PAID]))
-    if way[_CORNER]:
-        beside = most(load(costs, way[_CORNER]), load(costs, -way[ACROSS]))
-        return where(less(beside, barred), offer, barred)
-    return offer
-
-
-@inlined
-def step_back(layers: Layers, grid: Layout) -> Pointer:
+def step_back(layers: Layers, grid: Grid) -> Pointer:
     """The way that leads most cheaply into the cell that `layers` are at, which may be waiting."""
     before, costs, paid, _ = layers
     best, chosen = before[0], -1

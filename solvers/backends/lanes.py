@@ -1,9 +1,7 @@
 """Vector instructions for numba kernels: each call works on `LANES` floats at once.
 
-LLVM vectorises a plain loop only if it can prove that the arrays do not overlap, and it never
-packs comparisons into bits. These calls become portable LLVM vectors, so they run on any CPU.
-Masks go straight from `less` to `where` or `as_bits`: without AVX-512, any other use of one is
-many times slower.
+LLVM vectorises a plain loop only if it can prove that the arrays do not overlap. These calls become
+portable LLVM vectors, so they run on any CPU.
 
 Memory is reached through pointers, which have no reference count and no test for a negative
 index. numba frees an array after its last use by name, and a pointer is no such use. So take the
@@ -22,8 +20,6 @@ from numba.core import config
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, models, register_model
 
-from wayfox.solvers.backends.compiling import inlined
-
 _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 
 LANES = 16 if "+avx512f" in _FEATURES else 8
@@ -36,7 +32,7 @@ _INDEX = ir.IntType(32)
 
 
 class _Lanes(types.Type):  # type: ignore[misc]
-    """`LANES` floats, or booleans."""
+    """`LANES` floats."""
 
     def __init__(self, dtype: Any) -> None:
         self.dtype = dtype
@@ -50,7 +46,6 @@ class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
 
 
 register_model(_Lanes)(_LanesModel)
-_MASK = _Lanes(types.boolean)
 
 _instruction: Callable[[Callable[..., Any]], Any] = intrinsic
 """Its function maps the arguments' types to a signature, and a function that emits the code."""
@@ -114,38 +109,44 @@ def spread(_: Any, like: Any, number: Any) -> Any:
     return _Lanes(like.dtype)(like, like.dtype), _emits(emit)
 
 
-@_instruction
-def lane_of(_: Any, vector: Any, lane: Any) -> Any:
-    """One number of a vector."""
-    return vector.dtype(vector, types.int64), _emits(lambda code, v, i: code.extract_element(v, i))
+def _by_lane(emit: Callable[..., Any]) -> Any:
+    """An instruction that makes one vector of two."""
+    return _instruction(lambda _, first, second: (first(first, first), _emits(emit)))
+
+
+def _lesser(code: Any, first: Any, second: Any) -> Any:
+    return code.select(code.fcmp_ordered("<", first, second), first, second)
+
+
+plus = _by_lane(lambda code, first, second: code.fadd(first, second))
+minus = _by_lane(lambda code, first, second: code.fsub(first, second))
+least = _by_lane(_lesser)
+most = _by_lane(lambda code, a, b: code.select(code.fcmp_ordered(">", a, b), a, b))
+"""Where one of the two is NaN, `least` and `most` give the second."""
 
 
 @_instruction
-def plus(_: Any, first: Any, second: Any) -> Any:
-    """The sum of two vectors."""
-    return first(first, first), _emits(lambda code, a, b: code.fadd(a, b))
+def any_less(_: Any, first: Any, second: Any) -> Any:
+    """Whether `first < second` in any lane."""
+
+    def emit(code: Any, a: Any, b: Any) -> Any:
+        bits = code.bitcast(code.fcmp_ordered("<", a, b), ir.IntType(LANES))
+        return code.icmp_unsigned("!=", bits, bits.type(0))
+
+    return types.boolean(first, first), _emits(emit)
 
 
 @_instruction
-def less(_: Any, first: Any, second: Any) -> Any:
-    """The mask of the lanes in which `first < second`. That is false for NaN."""
-    return _MASK(first, first), _emits(lambda code, a, b: code.fcmp_ordered("<", a, b))
+def least_lane(_: Any, vector: Any) -> Any:
+    """The least number of a vector that has no NaN."""
 
+    def emit(code: Any, value: Any) -> Any:
+        for bit in range(LANES.bit_length() - 1):
+            order = ir.VectorType(_INDEX, LANES)([lane ^ 1 << bit for lane in range(LANES)])
+            value = _lesser(code, value, code.shuffle_vector(value, value, order))
+        return code.extract_element(value, _INDEX(0))
 
-@_instruction
-def where(_: Any, mask: Any, first: Any, second: Any) -> Any:
-    """`first` in the lanes where the mask is true, and `second` in the others."""
-    return first(_MASK, first, first), _emits(lambda code, m, a, b: code.select(m, a, b))
-
-
-@_instruction
-def as_bits(_: Any, mask: Any) -> Any:
-    """A mask as an integer, whose lowest bit is the first lane."""
-
-    def emit(code: Any, flags: Any) -> Any:
-        return code.zext(code.bitcast(flags, ir.IntType(LANES)), ir.IntType(64))
-
-    return types.int64(_MASK), _emits(emit)
+    return vector.dtype(vector), _emits(emit)
 
 
 @_instruction
@@ -168,21 +169,3 @@ def transpose(_: Any, source: Any, rows: Any, target: Any) -> Any:
             code.store(vector, _at(code, values[2], _INDEX(j * LANES), kind), align=1)
 
     return types.void(source, rows, source), emit
-
-
-@inlined
-def least(first: Vector, second: Vector) -> Vector:
-    """The lesser in each lane, and `second` where one is NaN."""
-    return where(less(first, second), first, second)
-
-
-@inlined
-def most(first: Vector, second: Vector) -> Vector:
-    """The greater in each lane, and `second` where one is NaN."""
-    return where(less(second, first), first, second)
-
-
-@inlined
-def checked(marks: Vector, costs: Vector, floor: Vector) -> Vector:
-    """`marks`, with `floor` in each lane whose cost is not above it. Marks start at zero."""
-    return where(less(floor, costs), marks, floor)

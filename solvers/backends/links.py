@@ -30,7 +30,8 @@ class Links(NamedTuple):
     """Vertex v has the list `lists[v]`, and list i is the entries `first[i]` to `first[i + 1]`.
 
     An entry gives vertices relative to v, so a grid's inner cells all share one list. A list is in
-    ascending order of the vertex at the other end.
+    ascending order of the vertex at the other end. All lists of a grid are equally long: a loop
+    stands for a move that would leave it.
 
     Attributes:
         others: `v + others[k]` is at the other end of entry k.
@@ -51,6 +52,11 @@ class Links(NamedTuple):
 _OF_GRAPHS: WeakKeyDictionary[Graph, dict[bool, Links]] = WeakKeyDictionary()
 
 
+def links_into(graph: Graph | None, space: tuple[int, ...], moves: int | Offsets) -> Links:
+    """The edges or moves into each vertex."""
+    return _grid_links(*space, moves) if graph is None else graph_links(graph, incoming=True)
+
+
 def graph_links(graph: Graph, incoming: bool) -> Links:
     """The edges into each vertex, or those out of it, without the loops."""
     known = _OF_GRAPHS.setdefault(graph, {})
@@ -66,8 +72,7 @@ def graph_links(graph: Graph, incoming: bool) -> Links:
 
 
 @lru_cache(maxsize=16)
-def grid_links(height: int, width: int, moves: int | Offsets) -> Links:
-    """The moves into each cell."""
+def _grid_links(height: int, width: int, moves: int | Offsets) -> Links:
     ways = ways_of(height, width, moves)
 
     def kinds(side: int, column: int) -> tuple[NDArray[np.bool_], Ints]:
@@ -76,21 +81,11 @@ def grid_links(height: int, width: int, moves: int | Offsets) -> Links:
         return np.unique((left >= 0) & (left < side), axis=0, return_inverse=True)
 
     (by_row, rows), (by_column, columns) = kinds(height, DOWN), kinds(width, ACROSS)
-    fits = (by_row[:, None] & by_column).reshape(len(by_row) * len(by_column), len(ways))
+    fits = by_row[:, None] & by_column
     lists = (rows.reshape(-1, 1) * len(by_column) + columns.ravel()).ravel()
-    move, down, across, diagonal = ways[fits.nonzero()[1]].T
-    others, beside = -down * width - across, -down * width * diagonal
-    return _links(lists, fits.sum(axis=1), others, move, beside, np.arange(height * width))
-
-
-@lru_cache(maxsize=16)
-def padded_grid_links(height: int, width: int, moves: int) -> Links:
-    """The same, with a list of its own for each cell, in which a loop stands for a missing move."""
-    cells, (move, down, across, _) = np.arange(height * width), ways_of(height, width, moves).T
-    rows, columns = cells[:, None] // width - down, cells[:, None] % width - across
-    inside = (rows >= 0) & (rows < height) & (columns >= 0) & (columns < width)
-    others, steps = (-down * width - across) * inside, np.tile(move, len(cells))
-    return _links(cells, np.full_like(cells, moves), others.ravel(), steps, 0 * steps, cells)
+    move, down, across, diagonal = ways.T[:, None, None] * fits
+    entries = (each.ravel() for each in (-down * width - across, move, -down * width * diagonal))
+    return _links(lists, np.full(lists.max() + 1, len(ways)), *entries, np.arange(height * width))
 
 
 def _links(lists: Ints, lengths: Ints, *rest: Ints) -> Links:

@@ -19,10 +19,7 @@ _SPARE = 2**29 - 1
 @allocating
 def new_queue(vertices: int) -> Ints:
     """A tree with room for so many vertices, not yet emptied."""
-    leaves = 1
-    while leaves < vertices:
-        leaves *= 2
-    return np.empty(2 * leaves, np.int64)
+    return np.empty(2 << int(np.ceil(np.log2(vertices))), np.int64)
 
 
 @inlined
@@ -35,19 +32,6 @@ def spare_bits(distance: Floats) -> int:
 def key_of(distance: float, vertex: int, spare: int) -> int:
     """Floats from +0 up sort as their bits do, and integers are quicker to compare."""
     return np.float64(abs(distance)).view(np.int64) | vertex & spare  # type: ignore[return-value]
-
-
-@inlined
-def value_of(key: int) -> float:
-    """The distance in a key that has no spare bits."""
-    return np.int64(key).view(np.float64)
-
-
-@inlined
-def lower(queue: Ints, vertex: int, key: int) -> None:
-    """Set a vertex's key, unless it has a lower one."""
-    if key < queue[(len(queue) >> 1) + vertex]:
-        enter(queue, vertex, key)
 
 
 @inlined

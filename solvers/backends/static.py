@@ -3,12 +3,12 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from wayfox.solvers.backends.compiling import Floats, Ints, allocating, compiled, inlined
+from wayfox.solvers.backends.compiling import Floats, Given, Ints, allocating, compiled, inlined
 from wayfox.solvers.backends.dijkstra import Costs, Ending, costs_of, search, total_at, with_step
 from wayfox.solvers.backends.ends import FREE, choose_end, endpoints, lowest_of, write_cell
 from wayfox.solvers.backends.lanes import address, shifted
 from wayfox.solvers.backends.links import Links
-from wayfox.solvers.backends.queue import ABSENT, enter, key_of, new_queue, spare_bits
+from wayfox.solvers.backends.queue import new_queue
 from wayfox.solvers.backends.tiles import new_tiling, search_tiles
 
 _Onward = NDArray[np.int32]
@@ -19,33 +19,25 @@ _Onward = NDArray[np.int32]
 def solve_static(
     first: int,
     last: int,
-    costs: Floats,
-    terminal: Floats,
-    start: Ints,
-    goal: Ints,
+    given: Given,
     incoming: Links,
     outgoing: Links | None,
     ways: Ints | None,
     step_costs: Floats,
     cut_corners: bool,
-    total: Floats,
-    length: Ints,
-) -> Ints:
-    """Solve samples `first` to `last` of `[B, H, W]` costs, and return their steps end to end.
-
-    The arguments are as in `sweep_grid`, but for these.
+    results: tuple[_Onward, Floats, Ints],
+) -> None:
+    """Solve samples `first` to `last` of `[B, H, W]` costs.
 
     Args:
         outgoing: a graph's edges out, and None for a grid.
         ways: `ways_of` a grid's moves, and None for a graph.
         step_costs: `[B or 1, 1, E or M, 1 or H·W]`, or empty for none.
-
-    Returns:
-        `[N, 2]`, as in `_Onward`. A sample has `length` of them, and none if it was not solved.
+        results: each sample's `_Onward`, total and length.
     """
+    (costs, terminal, start, goal), (onward, total, length) = given, results
     (_, height, width), size = costs.shape, len(incoming.lists)
-    distance, onward = np.empty(size, costs.dtype), np.empty((size, 2), np.int32)
-    steps, used = np.empty(0, np.int64), 0
+    distance = np.empty(size, costs.dtype)
     if ways is not None:
         tiles = new_tiling(costs, ways)
     if outgoing is not None:
@@ -65,19 +57,15 @@ def solve_static(
         if ways is not None:
             search_tiles(paid, origin, ending, least_cost, tiles, distance)
         if outgoing is not None:
-            queue[:] = ABSENT
-            enter(queue, origin, key_of(distance[origin], origin, spare_bits(distance)))
             search(paid, ending, outgoing, distance, queue, False)
         end, total[b] = choose_end(address(distance), (width, 1), terminal, b, end, -np.inf)
         if not total[b] < np.inf:
             continue
-        if least_cost + least_step == 0 or not _trace(
-            paid, incoming, distance, origin, end, onward
-        ):
-            _trace_fewest_steps(paid, incoming, distance, origin, end, ending, onward)
-        steps, length[b] = _append(steps, used, onward, origin)
-        used += length[b]
-    return steps[: 2 * used]
+        path = paid, incoming, distance, onward[b]
+        if least_cost + least_step == 0 or not _trace(*path, origin, end):
+            _trace_fewest_steps(*path, origin, end, ending)
+        while onward[b, origin, 0] != origin:
+            origin, length[b] = onward[b, origin, 0], length[b] + 1
 
 
 @inlined
@@ -98,14 +86,14 @@ def _survey(costs: Costs, size: int, origin: int, goal: int) -> tuple[float, flo
 @inlined
 def _is_tight(costs: Costs, links: Links, distance: Floats, vertex: int, entry: int) -> bool:
     """Whether one of the links into a vertex is the last step of a cheapest path to it."""
-    best = address(distance)
-    so_far = with_step(best[vertex + address(links.others)[entry]], costs, links, vertex, entry)
-    return so_far + costs.cells[vertex] == best[vertex]  # type: ignore[no-any-return]
+    best, other = address(distance), address(links.others)[entry]
+    so_far = with_step(best[vertex + other], costs, links, vertex, entry)
+    return other != 0 and so_far + costs.cells[vertex] == best[vertex]  # type: ignore[no-any-return]
 
 
 @inlined
 def _trace(
-    costs: Costs, links: Links, distance: Floats, origin: int, end: int, onward: _Onward
+    costs: Costs, links: Links, distance: Floats, onward: _Onward, origin: int, end: int
 ) -> bool:
     """Go back from `end`, always to the nearest source. False if a step added nothing."""
     vertex = onward[end, 0] = end
@@ -127,10 +115,10 @@ def _trace_fewest_steps(
     costs: Costs,
     links: Links,
     distance: Floats,
+    onward: _Onward,
     origin: int,
     end: int,
     ending: Ending,
-    onward: _Onward,
 ) -> None:
     """Search breadth first, back from all ends as cheap as `end`, along the cheapest paths."""
     waiting, count, done = np.empty(len(distance), np.int64), 0, 0
@@ -148,33 +136,16 @@ def _trace_fewest_steps(
                 waiting[count], count = source, count + 1
 
 
-@allocating
-def _append(steps: Ints, used: int, onward: _Onward, vertex: int) -> tuple[Ints, int]:
-    """Write the path from `vertex` after `used` pairs. Return `steps`, regrown, and its length."""
-    count = used
-    while onward[vertex, 0] != vertex:
-        if 2 * count == len(steps):
-            larger = np.empty(4 * count + 256, np.int64)
-            for i in range(2 * count):
-                larger[i] = steps[i]
-            steps = larger
-        steps[2 * count], steps[2 * count + 1] = onward[vertex, 0], onward[vertex, 1]
-        vertex, count = onward[vertex, 0], count + 1
-    return steps, count - used
-
-
 @compiled
-def unpack(steps: Ints, start: Ints, length: Ints, width: int, cells: Ints, taken: Ints) -> None:
-    """Write `solve_static`'s steps into `[B, T, 2 or 1]` cells and `[B, T - 1]` edges or moves."""
-    (samples, horizon, axes), used = cells.shape, 0
+def unpack(onward: _Onward, start: Ints, length: Ints, width: int) -> tuple[Ints, Ints]:
+    """The `[B, T, 2 or 1]` cells and `[B, T - 1]` edges or moves of `solve_static`'s paths."""
+    (samples, axes), steps = start.shape, length.max() if len(length) else 0
+    cells = np.empty((samples, steps + 1, axes), np.int64)
+    taken = np.full((samples, steps), -1, np.int64)
     for b in range(samples):
-        for axis in range(axes):
-            cells[b, 0, axis] = start[b, axis]
-        for t in range(1, horizon):
-            taken[b, t - 1] = -1
-            if t <= length[b]:
-                write_cell(address(cells), axes, b * horizon + t, steps[used], width)
-                taken[b, t - 1], used = steps[used + 1], used + 2
-            else:
-                for axis in range(axes):
-                    cells[b, t, axis] = cells[b, t - 1, axis]
+        vertex = start[b, 0] * width * (axes - 1) + start[b, -1]
+        for t in range(steps + 1):
+            write_cell(address(cells), axes, b * (steps + 1) + t, vertex, width)
+            if t < length[b]:
+                vertex, taken[b, t] = onward[b, vertex, 0], onward[b, vertex, 1]
+    return cells, taken

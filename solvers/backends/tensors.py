@@ -1,4 +1,4 @@
-"""The timed solver in tensor operations, on the costs' own device.
+"""The solver in tensor operations, on the costs' own device.
 
 It adds and compares the same numbers in the same order as the host does, so it finds the same
 paths. No operation depends on a value, and so it can be exported with a batch of any size.
@@ -11,135 +11,156 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from wayfox.solvers.graph import Graph
-from wayfox.solvers.moves import by_source, is_diagonal, offsets_of
+from wayfox.solvers.moves import by_source, offsets_of
 from wayfox.solvers.plan import Plan
 from wayfox.solvers.problem import Problem, is_inside, numbered
 
-_StepBack = Callable[[int, Tensor], tuple[Tensor, Tensor]]
-"""From a step t and the `[B, 1]` vertices then, to those at step t - 1, and the ways taken."""
+_STEPS_PER_CHECK = 4
+"""Asking whether anything has changed makes a GPU wait, so it is not asked at each step."""
+
+Walk = Callable[[Tensor], tuple[Tensor, Tensor]]
+"""From `[B, 1]` last vertices to the `[B, T]` paths, and the move or edge into each of those."""
 
 
-def solve_with_tensors(problem: Problem) -> Plan:
+class _Edges:
+    """All the steps of a problem, in the order in which ties are broken. The first V are waits.
+
+    Attributes:
+        here: `[N]`, the vertex that each leads into, or if they are read `backwards` out of. On a
+            grid that is every cell in turn, once for each move.
+        there: `[N]`, the vertex at its other end. A move off the grid is a loop.
+        steps: `[N]`, the index of its move or edge, and -1 for a wait.
+    """
+
+    def __init__(self, problem: Problem, backwards: bool = False) -> None:
+        space, device, graph = problem.space, problem.costs.device, problem.graph
+        self._size, self._is_grid = prod(space), graph is None
+        vertices = torch.arange(self._size, device=device)
+        if graph is None:
+            offsets = offsets_of(problem.moves)
+            order = torch.tensor(by_source(offsets)).to(device)
+            ways = torch.tensor(offsets).to(device)[order][:, None] * (1 if backwards else -1)
+            cells = torch.stack([vertices // space[1], vertices % space[1]], dim=1) + ways
+            there = numbered(cells, space).where(is_inside(cells, space), vertices).flatten()
+            here, steps = vertices.repeat(len(offsets)), order.repeat_interleave(self._size)
+        else:
+            steps = graph.order.to(device)
+            here, there = graph.edges.to(device)[steps].unbind(dim=1)[:: 1 if backwards else -1]
+        self.here, self.there = torch.cat([vertices, here]), torch.cat([vertices, there])
+        self.steps = functional.pad(steps, (self._size, 0), value=-1)
+
+        paid = problem.step_costs
+        if paid is not None:
+            each, sources = prod(paid.shape[3:]), here if backwards else there
+            paid = paid.flatten(2).index_select(2, steps * each + sources % each)
+            paid = paid.masked_fill(here == there, inf)
+        if not problem.cut_corners:
+            down, across = there // space[1] - here // space[1], there % space[1] - here % space[1]
+            walls = problem.costs.flatten(-2) == inf
+            walls = walls[:, 1:] if problem.timed else walls[:, None]
+            beside = walls.index_select(2, here + across) | walls.index_select(2, there - across)
+            paid = problem.costs.new_zeros(()) if paid is None else paid
+            paid = paid.where(~(beside & ((down * across).abs() == 1)), inf)
+        # The time to export grows with the operations in each step, so all else is done before.
+        self._paid = () if paid is None else functional.pad(paid, (self._size, 0)).unbind(dim=1)
+
+    def offers(self, totals: Tensor, t: int) -> Tensor:
+        """`[B, N]`: the `[B, V]` totals at each edge's other end, plus its cost on step t."""
+        offers = totals.index_select(1, self.there)
+        return offers + self._paid[min(t, len(self._paid)) - 1] if self._paid else offers
+
+    def least(self, offers: Tensor) -> Tensor:
+        """`[B, V]`, for each vertex the least of its edges' `[B, N]` values."""
+        if self._is_grid:
+            return torch.unflatten(offers, 1, (-1, self._size)).amin(dim=1)
+        waits = offers[:, : self._size]
+        return waits.scatter_reduce(1, self.here.expand_as(offers), offers, "amin")
+
+    def choose(self, offers: Tensor) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
+        """`least`, and a function from `[B, 1]` vertices to their first edges with that value."""
+        if self._is_grid:
+            best, ways = torch.unflatten(offers, 1, (-1, self._size)).min(dim=1)
+            return best, lambda vertices: vertices.add(ways.gather(1, vertices), alpha=self._size)
+        best, numbers = self.least(offers), torch.arange(len(self.here), device=offers.device)
+        chosen = self.least(numbers.where(offers == best.index_select(1, self.here), numbers[-1]))
+        return best, lambda vertices: chosen.gather(1, vertices)
+
+
+def _sweep(problem: Problem, totals: Tensor) -> tuple[Tensor, Walk]:
+    """From the `[B, V]` cheapest totals at step 0 to those at the last step, and the way back."""
+    edges, choices = _Edges(problem), []
+    for t, costs in enumerate(problem.costs.flatten(2).unbind(dim=1)[1:], start=1):
+        best, choice = edges.choose(edges.offers(totals, t))
+        totals = best + costs
+        choices.append(choice)
+
+    def walk(end: Tensor) -> tuple[Tensor, Tensor]:
+        path, taken = [end], []
+        for choice in reversed(choices):
+            taken.append(choice(path[-1]))
+            path.append(edges.there[taken[-1]])
+        return torch.cat(path[::-1], dim=1), edges.steps[torch.cat([path[-1], *taken[::-1]], dim=1)]
+
+    return totals, walk
+
+
+def solve_with_tensors(
+    problem: Problem, sweep: Callable[[Problem, Tensor], tuple[Tensor, Walk]] = _sweep
+) -> Plan:
     """The plan for costs with a time axis."""
     problem = problem.without_mask()
-    costs, space = problem.costs.flatten(2), problem.space
-    vertices = torch.arange(costs.shape[2], device=costs.device)
-    start = problem.start.to(costs.device)
-    origin = numbered(start, space)[:, None]
+    costs, space, start = problem.costs.flatten(2), problem.space, problem.start
+    origin = numbered(start := start.to(costs.device), space)[:, None]
+    is_start = torch.arange(costs.shape[2], device=costs.device) == origin
+    totals, walk = sweep(problem, costs[:, 0].where(is_start, inf))
     valid = is_inside(start, space) & problem.valid_samples()
-
-    first = costs[:, 0].where(vertices == origin, inf)
-    if problem.graph is None:
-        totals, step_back = _sweep_grid(problem, first)
-    else:
-        totals, step_back = _sweep_graph(problem, problem.graph, first)
     if problem.terminal is not None:
         totals = totals + problem.terminal.flatten(1)
     if problem.goal is not None:
-        goal = problem.goal.to(costs.device)
-        totals = totals.where(vertices == numbered(goal, space)[:, None], inf)
-        valid = valid & is_inside(goal, space)
+        totals = totals.where(is_goal := problem.goal_mask(), inf)
+        valid = valid & is_goal.any(dim=1)
     total, end = totals.min(dim=1, keepdim=True)
-    total = total[:, 0].where(valid, torch.nan)
-
-    backwards, ways = [end], [torch.zeros_like(end)]
-    for t in range(costs.shape[1] - 1, 0, -1):
-        came, way = step_back(t, backwards[-1])
-        backwards.append(came)
-        ways.append(way)
-    found = (total < inf)[:, None]
-    path = torch.cat(backwards[::-1], dim=1).where(found, origin)
-    moved = path != torch.cat([origin, path[:, :-1]], dim=1)
-    length = (moved * torch.arange(costs.shape[1], device=costs.device)).amax(dim=1)
+    (path, steps), total = walk(end), total.where(valid[:, None], torch.nan)
+    path, steps = path.where(total < inf, origin), steps.where(total < inf, -1)
+    length = ((steps >= 0) * torch.arange(costs.shape[1], device=costs.device)).amax(dim=1)
     if problem.graph is None:
         path = torch.stack([path // space[1], path % space[1]], dim=2)
-        order = torch.tensor(by_source(offsets_of(problem.moves)))
+    return problem.plan(path, total[:, 0], length, steps[:, 1:])
+
+
+def to_go_with_tensors(problem: Problem) -> Tensor:
+    """`cost_to_go` by Bellman's equation, with NaN for a sample whose costs are not valid."""
+    edges, valid = _Edges(problem, backwards=True), problem.valid_samples()[:, None]
+    values = problem.costs.new_zeros(()).where(problem.goal_mask() & valid, inf)
+    if problem.timed:
+        costs, table = problem.costs.flatten(2), [values]
+        for t in range(costs.shape[1] - 1, 0, -1):
+            table.append(edges.least(edges.offers(table[-1] + costs[:, t], t)))
+        values = torch.cat(table[::-1], dim=1)
     else:
-        order = problem.graph.order
-    indices = functional.pad(order, (1, 0), value=-1).to(costs.device)
-    steps = indices[torch.cat(ways[::-1], dim=1).where(found, 0)][:, :-1]
-    return problem.plan(path, total, length, steps)
+        costs = problem.costs.flatten(1)
+        values = _settled(lambda later: edges.least(edges.offers(later + costs, 1)), values)
+    return values.where(valid, torch.nan).view(problem.costs.shape)
 
 
-def _sweep_grid(problem: Problem, totals: Tensor) -> tuple[Tensor, _StepBack]:
-    """From the `[B, V]` cheapest totals at step 0 to those at the last step."""
-    costs, size = problem.costs.flatten(2), prod(problem.space)
-    offsets = offsets_of(problem.moves)
-    order = by_source(offsets)
-    # Row 0 is waiting. The first of equal minima wins, which is the rule for ties.
-    ways = [(0, 0), *(offsets[move] for move in order)]
-    sources = sources_of(ways, problem.space, costs.device)
-    paid = None if problem.step_costs is None else _costs_in(problem.step_costs, order, sources)
-    cuts = None if problem.cut_corners else corners_cut(ways, problem.space, costs).unbind(dim=1)
+def _settled(earlier: Callable[[Tensor], Tensor], values: Tensor) -> Tensor:
+    """Step until no value falls. An export holds this as one loop, however long the paths are."""
 
-    # The time to export grows with the operations in each step, so all else is done before.
-    choices, flat, by_step = [], sources.flatten(), () if paid is None else paid.unbind(dim=1)
-    for t in range(1, costs.shape[1]):
-        offers = totals.index_select(1, flat).view(-1, *sources.shape)
-        if by_step:
-            offers = offers + by_step[min(t, len(by_step)) - 1]
-        if cuts:
-            offers = offers.masked_fill(cuts[t], inf)
-        best, choice = offers.min(dim=1)
-        totals = best + costs[:, t]
-        choices.append(choice)
+    def has_fallen(before: Tensor, now: Tensor) -> Tensor:
+        return (now < before).any()
 
-    def step_back(t: int, here: Tensor) -> tuple[Tensor, Tensor]:
-        way = choices[t - 1].gather(1, here)
-        return flat[here.add(way, alpha=size)], way
+    def advance(_: Tensor, now: Tensor) -> tuple[Tensor, Tensor]:
+        for _step in range(_STEPS_PER_CHECK):
+            before, now = now, torch.minimum(now, earlier(now))
+        return before, now
 
-    return totals, step_back
-
-
-def sources_of(ways: list[tuple[int, int]], space: tuple[int, ...], device: torch.device) -> Tensor:
-    """`[K, V]`: the cell from which each way leads into each cell; itself if off the grid."""
-    cells = torch.arange(prod(space), device=device)
-    places = torch.stack([cells // space[1], cells % space[1]], dim=1)
-    places = places - torch.tensor(ways).to(device)[:, None]
-    return numbered(places, space).where(is_inside(places, space), cells)
-
-
-def _costs_in(move_costs: Tensor, order: list[int], sources: Tensor) -> Tensor:
-    """`[B, T - 1 or 1, K, V]`: the cost of each way into each cell, from those out of each."""
-    by_cell, size = move_costs.flatten(3), sources.shape[1]
-    places = torch.tensor(order).to(sources.device)[:, None] * by_cell.shape[3]
-    places = places + sources[1:] % by_cell.shape[3]
-    off_grid = sources[1:] == sources[:1]
-    paid = by_cell.flatten(2).index_select(2, places.flatten()).unflatten(2, (len(order), size))
-    return functional.pad(paid.masked_fill(off_grid, inf), (0, 0, 1, 0))
-
-
-def _sweep_graph(problem: Problem, graph: Graph, totals: Tensor) -> tuple[Tensor, _StepBack]:
-    """As `_sweep_grid`. Vertices differ in their number of edges, so it works edge by edge."""
-    costs, order = problem.costs, graph.order.to(totals.device)
-    sources, targets = graph.edges.to(totals.device)[order].unbind(dim=1)
-    paid = problem.step_costs
-    if paid is not None:
-        paid = paid.index_select(2, order).masked_fill(sources == targets, inf)
-    table = [totals]
-
-    def offers(t: int) -> Tensor:
-        before = table[t - 1].index_select(1, sources)
-        return before if paid is None else before + paid[:, min(t, paid.shape[1]) - 1]
-
-    for t in range(1, costs.shape[1]):
-        into = targets.expand(totals.shape[0], -1)
-        table.append(table[-1].scatter_reduce(1, into, offers(t), "amin") + costs[:, t])
-
-    def step_back(t: int, here: Tensor) -> tuple[Tensor, Tensor]:
-        ways = torch.cat([table[t - 1].gather(1, here), offers(t).where(targets == here, inf)], 1)
-        came = torch.cat([here, sources.expand(here.shape[0], -1)], dim=1)
-        way = ways.argmin(dim=1, keepdim=True)
-        return came.gather(1, way), way
-
-    return table[-1], step_back
-
-
-def corners_cut(ways: list[tuple[int, int]], space: tuple[int, ...], costs: Tensor) -> Tensor:
-    """`[..., K, V]`: whether a way into a cell is a diagonal past an inf in `[..., V]` costs."""
-    diagonals = [way if is_diagonal(way) else (0, 0) for way in ways]
-    halves = [(down, 0) for down, _ in diagonals] + [(0, across) for _, across in diagonals]
-    beside = (costs == inf).index_select(-1, sources_of(halves, space, costs.device).flatten())
-    one, other = torch.unflatten(beside, -1, (2, len(ways), -1)).unbind(dim=-3)
-    return (one | other) & torch.tensor([[is_diagonal(way)] for way in ways]).to(costs.device)
+    state = torch.full_like(values, inf), values
+    if not torch.compiler.is_compiling():
+        while has_fallen(*state):
+            state = advance(*state)
+    elif torch.__version__ >= "2.14":
+        state = torch.while_loop(has_fallen, advance, state)
+    else:  # An older exporter cannot write that loop as ONNX, so allow for a path over every cell.
+        for _ in range(0, values.shape[1], _STEPS_PER_CHECK):
+            state = advance(*state)
+    return state[1]

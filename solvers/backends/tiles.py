@@ -10,24 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from wayfox.solvers.backends import lanes
 from wayfox.solvers.backends.compiling import Floats, Ints, aligned, allocating, inlined
 from wayfox.solvers.backends.dijkstra import Costs, Ending, total_at
 from wayfox.solvers.backends.ends import FREE, lowest_of
-from wayfox.solvers.backends.lanes import (
-    LANES,
-    Pointer,
-    address,
-    as_bits,
-    least,
-    less,
-    load,
-    plus,
-    shifted,
-    spread,
-    store,
-)
+from wayfox.solvers.backends.lanes import LANES, Pointer, address, least, load, plus, shifted, store
 from wayfox.solvers.backends.links import ACROSS, DIAGONAL, DOWN, MOVE
-from wayfox.solvers.backends.queue import ABSENT, enter, key_of, lower, new_queue, value_of, winner
+from wayfox.solvers.backends.queue import ABSENT, enter, key_of, new_queue, winner
 
 _SIDE = 16
 
@@ -91,7 +80,8 @@ def search_tiles(
     queue[:] = ABSENT
     enter(queue, origin // width // side * columns + origin % width // side, key_of(0, 0, 0))
     while queue[1] != ABSENT:
-        if distance.dtype.type(value_of(queue[1]) / slack) + ending.lowest > cheapest:
+        at_least = np.int64(queue[1]).view(np.float64) / slack
+        if distance.dtype.type(at_least) + ending.lowest > cheapest:
             break
         tile = winner(queue, 0)
         enter(queue, tile, ABSENT)
@@ -106,8 +96,10 @@ def search_tiles(
             for begin, end in ((box[2], left), (left + side * inner, box[3])):
                 for column in range(begin, end):
                     if new[column] < old[column]:
-                        key = new[column] + _left_to_pay(bound, row, column)
-                        lower(queue, row // side * columns + column // side, key_of(key, 0, 0))
+                        other = row // side * columns + column // side
+                        key = key_of(new[column] + _left_to_pay(bound, row, column), 0, 0)
+                        if key < queue[len(queue) // 2 + other]:
+                            enter(queue, other, key)
             _copy(shifted(new, box[2]), shifted(old, box[2]), box[3] - box[2])
             for vertex in range(row * width + box[2], row * width + box[3] * (ending.goal == FREE)):
                 cheapest = min(cheapest, total_at(ending, vertex, distance[vertex]))
@@ -117,7 +109,7 @@ def search_tiles(
 
 _Bound = tuple[float, float, float, int, int]
 """a, b and c, and the goal's row and column. A path to the goal pays at least a for each line of
-the longer side of the way, and b for each of the shorter, less c for the goal's own cell."""
+the longer side of the way, and b for each of the shorter, less c for a cheaper goal."""
 
 
 @inlined
@@ -137,7 +129,8 @@ def _bound(costs: Costs, ending: Ending, least_cost: float, tiles: Tiling) -> _B
                 shorter = min(shorter, (paid - longer * max(down, across)) / min(down, across))
     if longer == np.inf:
         return 0.0, 0.0, 0.0, 0, 0
-    return longer, shorter, np.float64(least_cost), *divmod(ending.goal, tiles.width)
+    rebate = max(np.float64(least_cost) - costs.cells[ending.goal], 0.0)
+    return longer, shorter, rebate, *divmod(ending.goal, tiles.width)
 
 
 @inlined
@@ -152,7 +145,7 @@ def _copy_out(costs: Costs, distance: Pointer, box: _Box, tiles: Tiling) -> None
     (top, bottom, left, right), width, size = box, tiles.width, tiles.planes.shape[1]
     planes = address(tiles.planes)
     for place in range(0, size * (len(tiles.planes) if costs.kinds else 3), LANES):
-        store(planes, place, spread(planes, np.inf))
+        store(planes, place, lanes.spread(planes, np.inf))
     for row in range(top, bottom):
         line, cell = shifted(planes, tiles.margin + (row - top) * tiles.stride), row * width + left
         _copy(shifted(distance, cell), line, right - left)
@@ -163,14 +156,12 @@ def _copy_out(costs: Costs, distance: Pointer, box: _Box, tiles: Tiling) -> None
         guarded = tiles.ways[k, DIAGONAL] and not costs.cut_corners
         paid = shifted(costs.steps, tiles.ways[k, MOVE] * costs.places)
         for row in range(top + max(down, 0), bottom + min(down, 0)):
-            line = shifted(
-                planes, (3 + k) * size + tiles.margin + (row - top) * tiles.stride - left
-            )
+            line = shifted(planes, (3 + k) * size + tiles.margin + (row - top) * tiles.stride)
             for column in range(left + max(across, 0), right + min(across, 0)):
                 source = (row - down) * width + column - across
                 corners = costs.cells[source + across], costs.cells[source + down * width]
                 if not (guarded and max(corners) == np.inf):
-                    line[column] = paid[source if costs.places > 1 else 0]
+                    line[column - left] = paid[source if costs.places > 1 else 0]
 
 
 @inlined
@@ -187,35 +178,21 @@ def _copy(source: Pointer, target: Pointer, count: int) -> None:
 def _settled(tiles: Tiling, cells: int, has_step_costs: bool) -> Pointer:
     """Relax the planes' first so many `cells` until none falls, and point to the distances."""
     before, size = shifted(address(tiles.planes), tiles.margin), tiles.planes.shape[1]
-    now, costs, count = shifted(before, size), shifted(before, 2 * size), len(tiles.ways)
+    now, costs, shifts = shifted(before, size), shifted(before, 2 * size), address(tiles.shifts)
     reach, low, high = (tiles.down * tiles.stride + tiles.across - 1) // LANES + 1, 0, cells
-    while low <= high:
-        low, high = max(low - reach, 0), min(high + reach, (cells - 1) // LANES)
-        planes = before, now, costs, size
-        low, high = _round(planes, address(tiles.shifts), count, has_step_costs, low, high)
+    while low <= high:  # These are the first and the last vector that fell in the round before.
+        vectors = range(max(low - reach, 0), min(high + reach, (cells - 1) // LANES) + 1)
+        low, high = cells, -1
+        for vector in vectors:
+            here, paid = shifted(before, vector * LANES), shifted(costs, vector * LANES)
+            best = old = load(here, 0)
+            for k in range(len(tiles.ways)):
+                offer = load(here, -shifts[k])
+                offer = plus(offer, load(paid, (k + 1) * size)) if has_step_costs else offer
+                best = least(best, offer)
+            best = plus(best, load(paid, 0))
+            store(now, vector * LANES, least(best, old))
+            fell = lanes.any_less(best, old)
+            low, high = min(low, vector if fell else low), vector if fell else high
         before, now = now, before
     return before
-
-
-@inlined
-def _round(
-    planes: tuple[Pointer, Pointer, Pointer, int],
-    shifts: Pointer,
-    count: int,
-    has_step_costs: bool,
-    low: int,
-    high: int,
-) -> tuple[int, int]:
-    """Relax vectors `low` to `high`, and return the first and the last that fell."""
-    (before, now, costs, size), first, last = planes, high + 1, -1
-    for vector in range(low, high + 1):
-        here, paid = shifted(before, vector * LANES), shifted(costs, vector * LANES)
-        best = old = load(here, 0)
-        for k in range(count):
-            offer = load(here, -shifts[k])
-            best = least(best, plus(offer, load(paid, (k + 1) * size)) if has_step_costs else offer)
-        best = plus(best, load(paid, 0))
-        store(now, vector * LANES, least(best, old))
-        fell = as_bits(less(best, old)) != 0
-        first, last = min(first, vector if fell else first), vector if fell else last
-    return first, last

@@ -9,9 +9,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wayfox.solvers.backends.compiling import Floats, Ints, aligned, compiled, inlined
-from wayfox.solvers.backends.ends import FREE, all_above, choose_end, endpoints, floor_of
-from wayfox.solvers.backends.grid_step import COLUMNS, Layers, Layout, at_cell, step, step_back
+from wayfox.solvers.backends.compiling import (
+    Floats,
+    Given,
+    Ints,
+    Results,
+    aligned,
+    compiled,
+    inlined,
+)
+from wayfox.solvers.backends.ends import FREE, choose_end, endpoints, floor_of, lowest_of
+from wayfox.solvers.backends.grid_step import (
+    COLUMNS,
+    Grid,
+    Layers,
+    Strips,
+    at_cell,
+    step,
+    step_back,
+)
 from wayfox.solvers.backends.lanes import LANES, Pointer, address, shifted, spread, store
 from wayfox.solvers.backends.links import ACROSS, DOWN, MOVE
 
@@ -30,7 +46,7 @@ class _Sample(NamedTuple):
     b: int
     costs: Floats
     step_costs: Floats
-    grid: Layout
+    grid: Grid
     tables: Floats
     spare_costs: Floats
     spare_steps: Floats
@@ -39,31 +55,14 @@ class _Sample(NamedTuple):
 
 @compiled
 def sweep_grid(
-    first: int,
-    last: int,
-    costs: Floats,
-    terminal: Floats,
-    start: Ints,
-    goal: Ints,
-    strips: tuple[Ints, int, int, int],
-    step_costs: Floats,
-    cells: Ints,
-    taken: Ints,
-    total: Floats,
-    length: Ints,
+    first: int, last: int, given: Given, strips: Strips, step_costs: Floats, results: Results
 ) -> bool:
-    """Solve samples `first` to `last`, fill their results, and return whether all were solved.
+    """Solve samples `first` to `last` of `[B, T, H, W]` costs, and return whether all were solved.
 
-    Args:
-        costs: `[B, T, H, W]`.
-        terminal: `[B, H, W]`, or empty for none. Likewise an empty `goal` is a free end.
-        strips: `ways_in_strips`.
-        step_costs: `[B or 1, T - 1 or 1, M, H·W]`. It is empty for the usual 4 or 8 moves at
-            no cost, with corners cut, on a grid of at least 2x2.
-        cells: `[B, T, 2]`. Like `[B, T - 1]` moves `taken` and `[B]` `length`, they mean nothing
-            for a sample that is not solved.
-        total: `[B]`: inf where there is no path, and NaN where the input is not valid.
+    `step_costs` are `[B or 1, T - 1 or 1, M, H·W]`. They are empty for the usual 4 or 8 moves at no
+    cost, with corners cut, on a grid of at least 2x2.
     """
+    (costs, terminal, start, goal), (cells, taken, total, length) = given, results
     (_, horizon, height, width), (ways, stride, down, across) = costs.shape, strips
     tables = _SPAN + horizon // _SPAN + 1
     room = aligned((down + 3 + tables * (height + down)) * stride, costs)
@@ -72,7 +71,7 @@ def sweep_grid(
     spare_costs = np.empty(height * width + margins, costs.dtype)
     spare_steps = np.empty(step_costs.shape[2] * height * width + margins, costs.dtype)
     moves = shifted(address(ways), COLUMNS), len(ways) - 1, step_costs.size == 0
-    grid = Layout(height, width, stride, down, across, *moves, address(room))
+    grid = Grid(height, width, stride, down, across, *moves, address(room))
 
     solved = 0
     for b in range(first, last):
@@ -82,7 +81,7 @@ def sweep_grid(
         )
         origin, end, valid = endpoints(start, goal, b, height, width)
         total[b] = np.nan
-        if valid and _sweep(sample, origin, end):
+        if valid and _sweep(sample, origin, end) > floor_of(costs):
             ends = _table(sample, horizon - 1, (horizon - 1) & 1)
             end, total[b] = choose_end(ends, (stride, 1), terminal, b, end, floor_of(costs))
         if total[b] < np.inf:
@@ -92,17 +91,16 @@ def sweep_grid(
 
 
 @inlined
-def _sweep(sample: _Sample, origin: int, end: int) -> bool:
-    """Fill the tables. False if one of the sample's costs is not above the floor.
+def _sweep(sample: _Sample, origin: int, end: int) -> float:
+    """Fill the tables, and return the `lowest_of` the sample's costs.
 
     A step fills only the cells that the start can have reached, and from which `end` can still be
     reached. The first kind of cell left out stays inf, and no path to the end reads the second.
     """
     (_, horizon, height, width), grid = sample.costs.shape, sample.grid
-    floor = floor_of(sample.costs)
     (row, column), (end_row, end_column) = divmod(origin, width), divmod(max(end, 0), width)
     costs = _layer(sample.costs, sample.b, 0, sample.spare_costs)
-    valid = all_above(costs, height * width, floor)
+    lowest = lowest_of(costs, height * width)
     for t in range(3):
         _clear(_table(sample, t, t & 1), grid)
     _table(sample, 0, 0)[row * grid.stride + column] = costs[origin]
@@ -112,11 +110,11 @@ def _sweep(sample: _Sample, origin: int, end: int) -> bool:
         if t % _SPAN == 0 and t < height + width:
             _clear(now, grid)
         if t <= sample.step_costs.shape[1]:
-            valid &= all_above(paid, sample.step_costs.shape[2] * height * width, floor)
+            lowest = min(lowest, lowest_of(paid, sample.step_costs.shape[2] * height * width))
         to_end = end_row, end_column, height + width if end == FREE else horizon - 1 - t
-        valid &= all_above(costs, height * width, floor)
+        lowest = min(lowest, lowest_of(costs, height * width))
         step(layers, grid, (row, column, t), to_end)
-    return valid
+    return lowest
 
 
 @inlined
@@ -154,7 +152,7 @@ def _table(sample: _Sample, t: int, unless_kept: int) -> Pointer:
 
 
 @inlined
-def _clear(table: Pointer, grid: Layout) -> None:
+def _clear(table: Pointer, grid: Grid) -> None:
     for place in range(0, grid.height * grid.stride, LANES):
         store(table, place, spread(table, np.inf))
 

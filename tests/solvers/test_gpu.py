@@ -35,26 +35,22 @@ def test_the_triton_kernel_equals_the_cpu(root, interpret):
     subprocess.run(command, cwd=root, env=os.environ | {"TRITON_INTERPRET": interpret}, check=True)
 
 
-@pytest.mark.parametrize(
-    ("kind", "ways", "absent"),
-    [("fp32", 4, "first paid terminal"), ("fp64", 8, "first goal"), ("fp32", 0, "")],
-)
-def test_the_triton_kernel_compiles_for_an_h100(kind, ways, absent):
+@pytest.mark.parametrize(("kind", "constants"), [("fp32", {"paid": None}), ("fp64", {})])
+def test_the_triton_kernels_compile_for_an_h100(kind, constants):
     triton = pytest.importorskip("triton")
     from triton.backends.compiler import GPUTarget
 
-    from wayfox.solvers.backends.triton_kernel import sweep_kernel
+    from wayfox.solvers.backends.triton_kernel import sweep_kernel, walk_kernel
 
-    constants = {"WAYS": ways, "CUT_CORNERS": ways < 8, "BLOCK": 256}
-    constants |= dict.fromkeys(absent.split())
-    types = dict.fromkeys(sweep_kernel.arg_names, "*i64") | {"strides": ("i32",) * 4}
-    types |= dict.fromkeys(["costs", "terminal", "paid", "rows", "total"], f"*{kind}")
-    types |= dict.fromkeys(["ways", "first", "chosen"], "*i32")
-    types |= dict.fromkeys(["horizon", "height", "width"], "i32")
+    constants = constants | {"CUT_CORNERS": kind == "fp32", "BLOCK": 256}
+    types = {"strides": ("i32",) * 4, "links": ("*i32",) * 5, "chosen": "*i32"}
+    types |= {"path": "*i64", "taken": "*i64", "horizon": "i32", "size": "i32"}
+    types |= dict.fromkeys(["costs", "paid", "rows"], f"*{kind}")
     types |= dict.fromkeys(constants, "constexpr")
-    source = triton.compiler.ASTSource(sweep_kernel, types, constants)
-    kernel = triton.compile(source, target=GPUTarget("cuda", 90, 32))
-    assert kernel.asm["cubin"].startswith(b"\x7fELF")
+    for kernel, fixed in ((sweep_kernel, constants), (walk_kernel, {})):
+        source = triton.compiler.ASTSource(kernel, {n: types[n] for n in kernel.arg_names}, fixed)
+        compiled = triton.compile(source, target=GPUTarget("cuda", 90, 32))
+        assert compiled.asm["cubin"].startswith(b"\x7fELF")
 
 
 def test_where_triton_fails_the_cause_is_named(monkeypatch):
