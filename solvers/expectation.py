@@ -20,6 +20,7 @@ def expected_costs(
     stop: Tensor | None = None,
     beyond: int = 0,
     prizes: Tensor | None = None,
+    stickiness: Tensor | float | None = None,
 ) -> Tensor:
     """The expected cost of each first action, if all later ones are the best: `[B, A, H, W]`.
 
@@ -37,6 +38,8 @@ def expected_costs(
         beyond: how many times the last step is repeated after the T given ones.
         prizes: `[B, T, 9, H, W]`, gains of which a plan may collect one, such as coins that are
             gone once taken. Each is added to what follows its landing.
+        stickiness: the chance that the last action is taken again in place of the chosen one, as
+            in Atari's games. It holds in the T given steps, but for the first.
     """
     if chances.dim() != 6 or chances.shape[3] != len(LANDINGS) or 0 in chances.shape[1:]:
         raise ValueError(f"chances must be [B, T, A, 9, H, W], got {list(chances.shape)}")
@@ -54,6 +57,8 @@ def expected_costs(
                 raise ValueError(f"sample {index[0]}: {name}{index} is {values[*index].item()}")
     if beyond < 0:
         raise ValueError(f"beyond must not be negative, got {beyond}")
+    if stickiness is not None and not traced and not 0 <= stickiness < 1:
+        raise ValueError(f"stickiness must be at least 0 and below 1, got {float(stickiness)}")
 
     chances = chances.to(torch.promote_types(chances.dtype, torch.float32))
     forbids = traced or bool(costs.isinf().any())
@@ -73,16 +78,19 @@ def expected_costs(
     landed_on = at_landings(cells).flatten()
     # With prizes there are two rows: for a plan that has collected one, and for one that has not.
     gains = () if prizes is None else torch.stack([0 * prizes, prizes]).flatten(4).split(1, dim=2)
-    landings = (2 if gains else 1, batch, 1, len(LANDINGS), height * width)
-    to_go = chances.new_zeros(*landings[:2], height * width)
-    for step in [steps - 1] * beyond + list(reversed(range(steps))):
-        to_go = to_go if stop is None else to_go.minimum(stop.flatten(1))
-        later = (
-            functional.pad(to_go, (1, 0)).flatten(0, 1).index_select(1, landed_on).view(landings)
-        )
+    # The third axis is the action that led to a cell. It has one entry unless actions stick.
+    to_go = chances.new_zeros(2 if gains else 1, batch, 1, height * width)
+    for left in reversed(range(steps + beyond)):
+        step = min(left, steps - 1)
+        to_go = to_go if stop is None else to_go.minimum(stop.flatten(1)[:, None])
+        later = functional.pad(to_go, (1, 0)).flatten(0, 2).index_select(1, landed_on)
+        later = later.view(*to_go.shape[:3], len(LANDINGS), height * width)
         later = later.minimum(later[:1] - gains[step]) if gains else later
         by_action = now[step] + weighted(weights[step], later)
-        to_go = by_action.amin(dim=2)
+        to_go = by_action.amin(dim=2, keepdim=True)
+        if stickiness is not None and left < steps:
+            regret = stickiness * (by_action - to_go)
+            to_go = to_go + (regret.nan_to_num(0, inf) if forbids else regret)
     return torch.unflatten(by_action[-1], 2, (height, width))
 
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from wayfox.datamodules.play.replay import Replay
-from wayfox.lightning_modules.forecast.losses import away_from, picture_loss
+from wayfox.lightning_modules.forecast.losses import clip_steps, forecast_loss, target_cells
 from wayfox.lightning_modules.play import losses
 from wayfox.lightning_modules.play.returns import Returns
 from wayfox.networks.play.network import EVENTS, PlayNetwork, nearest_cells
@@ -53,8 +53,9 @@ class ForecastBatch(NamedTuple):
     def loss(self, network: PlayNetwork) -> Tensor:
         """The error of the forecast pictures."""
         tiles = network.tiles(self.pictures, self.fractions)
-        states = network.states(tiles[:, :2], self.counted.shape[1])
-        return picture_loss(network.forecaster.decode(states[:, 1:]), tiles[:, 2:], self.counted)
+        if network.still:  # The control sees the current picture twice.
+            tiles[:, 0] = tiles[:, 1]
+        return forecast_loss(network.forecaster, tiles, self.counted)
 
 
 class MoveBatch(NamedTuple):
@@ -71,7 +72,7 @@ class MoveBatch(NamedTuple):
     def loss(self, network: PlayNetwork) -> Tensor:
         """How unlikely the model of moves finds what happened."""
         expected = network.moves(self.patches.to(network.white.dtype), self.ahead)
-        return losses.move_loss(expected, *self[2:])
+        return losses.move_loss(expected, network.moves.sticky.float().sigmoid(), *self[2:])
 
 
 def drawn_by(weights: Tensor, count: int, size: int) -> Tensor:
@@ -84,15 +85,15 @@ def forecast_batches(
 ) -> Callable[[int], ForecastBatch]:
     """`count` batches, by their numbers. A new forecast begins with short clips."""
     firsts = replay.steps[torch.randint(len(replay.steps), (count, _CLIPS))]
-    shares = (torch.arange(count) / count) ** 2 if is_new else torch.rand(count)
+    progress = torch.arange(count) / count if is_new else torch.rand(count).sqrt()
     grid = [side // network.cell_pixels for side in replay.pictures.shape[2:]]
 
     def batch(number: int) -> ForecastBatch:
-        steps = 2 + int((horizon - 1) * shares[number])
+        steps = clip_steps(horizon, float(progress[number]))
         clips = Clips.at(replay, firsts[number], steps, network.cell_pixels)
         # An episode's last picture may already show the next one.
         is_shown = clips.is_taken & ~replay.terminated[clips.rows[:, 1:-1]]
-        counted = away_from(clips.cells[:, 1:], *grid) & is_shown[..., None, None]
+        counted = target_cells(clips.cells[:, 1:], is_shown, grid)
         return ForecastBatch(replay.pictures[clips.rows], clips.fractions, counted)
 
     return batch
@@ -122,7 +123,8 @@ def move_batches(
     landings = losses.landing_of(clips.cells.diff(dim=1)[clip, ahead])
     events, weights = returns.events[row], _STEP_WEIGHT**ahead / chances[kept[clip]]
     landings = landings.masked_fill(replay.terminated[row], -1)
-    what = (replay.actions[row], landings, events, returns.rewards[row])
+    actions = replay.actions[row[:, None] + torch.arange(-1, 1)]
+    what = (actions.where(actions >= 0, actions[:, 1:]), landings, events, returns.rewards[row])
     totals = torch.zeros(len(EVENTS)).index_add(0, events, weights)
     boosts = (_EVENT_SHARE * totals.sum() / totals).clamp(1, _MOST_BOOST)
     drawn = drawn_by(weights * boosts[events], count, _MOVES)

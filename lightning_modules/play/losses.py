@@ -56,8 +56,9 @@ def landing_of(offsets: Tensor) -> Tensor:
 
 def move_loss(
     expected: Outcomes,
+    stickiness: Tensor,
     boosts: Tensor,
-    action: Tensor,
+    actions: Tensor,
     landing: Tensor,
     event: Tensor,
     reward: Tensor,
@@ -70,16 +71,18 @@ def move_loss(
 
     Args:
         expected: for N moves.
+        stickiness: the chance that the action before was taken in place of the chosen one.
         boosts: `[6]`, how many times too often each event was drawn. The chances are raised alike
             here, so that the model's own stay calibrated.
-        action: `[N]`, as are the rest.
-        landing: -1 where it was not seen.
+        actions: `[N, 2]`, the one before and the chosen one.
+        landing: `[N]`, as are the rest; -1 where it was not seen.
         event: one of the `EVENTS`.
         reward: in the units of `expected`.
     """
-    moves, each = torch.arange(len(action), device=action.device), landing[:, None]
-    is_possible = (each < 0) | (each == torch.arange(len(LANDINGS), device=action.device))
-    drawn = expected.landings[moves, action, None] * expected.events * boosts[:, None]
+    moves, each = torch.arange(len(event), device=event.device), landing[:, None]
+    is_possible = (each < 0) | (each == torch.arange(len(LANDINGS), device=event.device))
+    repeated, chosen = expected.landings[moves[:, None], actions].unbind(1)
+    drawn = chosen.lerp(repeated, stickiness)[:, None] * expected.events * boosts[:, None]
     chances = drawn[moves, event] * is_possible + _LEAST_CHANCE
     happened = chances.sum(dim=1) / drawn.sum(dim=(1, 2))
     sizes = expected.rewards[moves, event].abs() + _LEAST_REWARD

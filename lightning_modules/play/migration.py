@@ -1,4 +1,4 @@
-"""Bring a checkpoint of `nap_play` from format 1, of release 0.2.0, to format 2."""
+"""Bring an older checkpoint of `nap_play` to today's format. Release 0.2.0 wrote format 1."""
 
 from typing import Any
 
@@ -7,48 +7,66 @@ from torch import Tensor
 
 from wayfox.networks.play.network import COST, EVENTS, WIN
 
-FORMAT = 2
+FORMAT = 3
 """That of the entry `play` in a checkpoint."""
 
 _SURE = 10.0
 """A logit that all but settles a choice, and still has a gradient."""
 
 
-def migrate(checkpoint: dict[str, Any]) -> None:
-    """Change the checkpoint in place, if it has format 1. The policy then plans as it did.
+_MOVES = "model.network.moves."
 
-    Every reward was worth 1 and ended the plan, as a win does. Further training learns the rest.
-    """
-    stored = checkpoint.get("play", {})
-    if (number := stored.get("format", FORMAT)) > FORMAT:
+
+def migrate(checkpoint: dict[str, Any]) -> None:
+    """Change the checkpoint in place. The policy then plans as it did, and may learn the rest."""
+    if (number := checkpoint.get("play", {}).get("format", FORMAT)) > FORMAT:
         raise ValueError(
             f"its replay has format {number}, which is newer than this Wayfox's {FORMAT};"
             " upgrade Wayfox"
         )
-    if number == FORMAT:
-        return
-    for name in {"state_dict", "current_model_state"} & checkpoint.keys():
-        checkpoint[name] = _weights(dict(checkpoint[name]))
+    for step in (_to_format_2, _to_format_3)[number - 1 :]:
+        step(checkpoint)
+
+
+def _to_format_2(checkpoint: dict[str, Any]) -> None:
+    """In format 1 every reward was worth 1 and ended the plan, as a win does."""
+    for weights in _state_dicts(checkpoint):
+        _add_events(weights)
     for optimizer in checkpoint.get("optimizer_states", ()):
         optimizer["state"] = {}  # Its moments have the old shapes, and each stage warms up anew.
+    stored, over = checkpoint["play"], {"running": [], "stages": [], "updates": 0, "done": 0}
     replay = stored["experience"] and _replay(dict(stored["experience"]))
-    over = {"running": [], "stages": [], "updates": 0, "done": 0}
-    checkpoint["play"] = {"format": 2, "replay": replay, "history": stored["history"], **over}
+    checkpoint["play"] = {"replay": replay, "history": stored["history"], **over}
 
 
-def _weights(weights: dict[str, Tensor]) -> dict[str, Tensor]:
+def _to_format_3(checkpoint: dict[str, Any]) -> None:
+    """Until then no action stuck. The weight for that is the optimiser's last."""
+    for weights in _state_dicts(checkpoint):
+        weights[f"{_MOVES}sticky"] = weights["model.value"].new_tensor(-1.5 * _SURE)
+        weights["model.is_given"] = weights.pop("model.is_told")
+        weights["model.jump_cost"] = weights.pop("model.setback")
+    for optimizer in checkpoint.get("optimizer_states", ()):
+        (last := optimizer["param_groups"][-1]["params"]).append(last[-1] + 1)
+    checkpoint["play"]["format"] = 3
+
+
+def _state_dicts(checkpoint: dict[str, Any]) -> list[dict[str, Tensor]]:
+    """Those of a `PlayModule`. There are two if its weights were averaged."""
+    found = (checkpoint.get(name, {}) for name in ("state_dict", "current_model_state"))
+    return [each for each in found if f"{_MOVES}aims" in each]
+
+
+def _add_events(weights: dict[str, Tensor]) -> None:
     """The heads gain rows: for a jump and a cost's size, and for a win and a gain's size."""
-    moves = "model.network.moves."
     for kind, sure in (("weight", 0.0), ("bias", _SURE)):
-        heads, pays = weights[f"{moves}heads.{kind}"], weights[f"{moves}pays.{kind}"]
+        heads, pays = weights[f"{_MOVES}heads.{kind}"], weights[f"{_MOVES}pays.{kind}"]
         safe, zero = heads[-3:-2], torch.zeros_like(pays)
-        weights[f"{moves}heads.{kind}"] = torch.cat([heads, safe - 1.5 * sure, 0 * safe])
-        weights[f"{moves}pays.{kind}"] = torch.cat([pays, zero + sure, zero])
+        weights[f"{_MOVES}heads.{kind}"] = torch.cat([heads, safe - 1.5 * sure, 0 * safe])
+        weights[f"{_MOVES}pays.{kind}"] = torch.cat([pays, zero + sure, zero])
     value = weights["model.value"] = weights.pop("model.stake")
     weights["model.living_cost"], weights["model.setback"] = 0 * value, 0 * value
-    means = weights[f"{moves}mean_rewards"] = value.new_zeros(len(EVENTS))
+    means = weights[f"{_MOVES}mean_rewards"] = value.new_zeros(len(EVENTS))
     means[WIN], means[COST] = 1, -weights.pop("model.penalty")
-    return weights
 
 
 def _replay(columns: dict[str, Tensor]) -> dict[str, Tensor]:

@@ -93,7 +93,7 @@ class PlayModule(PlayLoop):
             channels, actions = len(seen["frames"]) // 2, getattr(env.action_space, "n", None)
         if (channels, actions) != (self.model.network.channels, self.model.network.actions):
             raise ValueError(f"the network needs channels={channels} and actions={actions} here")
-        self.model.is_told.copy_(torch.tensor([name in seen for name in GIVEN]))
+        self.model.is_given.copy_(torch.tensor([name in seen for name in GIVEN]))
         untold: dict[str, Any] = {"positions": None} if "position" not in seen else {}
         untold |= {"goal": None} if "goal" not in seen else {}
         shown = (at_size(each, seen["frames"].shape[1:]) for each in self._recorded if each.steps)
@@ -159,11 +159,9 @@ class PlayModule(PlayLoop):
         """The loss of one part. Each stage has one cycle of the learning rate."""
         stage = self._stages[0]
         loss: Tensor = batch.loss(self.model.network)
-        done = (self.data.update.number - stage["first"]) / stage["count"]
-        set_rates(
-            self.trainer.optimizers[0], min(20 * (done + 1 / stage["count"]), 1, 2 - 2 * done)
-        )
-        if (self.data.update.number - stage["first"]) % _LOGGED_EVERY == 0:
+        update = self.data.update.number - stage["first"]
+        set_rates(self.trainer.optimizers[0], update, stage["count"])
+        if update % _LOGGED_EVERY == 0:
             name = f"train/{_METRICS[stage['part']]}"
             self.log(name, loss, on_step=False, on_epoch=True, batch_size=1, sync_dist=True)
         if self.processes > 1:  # DDP waits for a gradient of every weight.
@@ -218,7 +216,7 @@ class PlayModule(PlayLoop):
             return forecast_batches(network, replay, count, self._horizon, is_new)
         returns = self._returns()
         network.moves.mean_rewards.copy_(returns.mean_rewards)
-        for name in ("value", "living_cost", "setback"):
+        for name in ("value", "living_cost", "jump_cost"):
             self.model.get_buffer(name).copy_(getattr(returns, name))
         clips = max(self._scaled(_MOVE_CLIPS) // self.processes, 100)
         return move_batches(network, replay, returns, count, self._horizon, clips)

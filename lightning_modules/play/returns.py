@@ -22,7 +22,7 @@ class Returns(NamedTuple):
         events: `[N]`, which of the `EVENTS` each row's step brought.
         rewards: `[N]`, its reward.
         mean_rewards: `[6]`, the mean reward of each event.
-        value: as in `PlayPolicy`, and so are `living_cost` and `setback`.
+        value: as in `PlayPolicy`, and so are `living_cost` and `jump_cost`.
     """
 
     events: Tensor
@@ -30,7 +30,7 @@ class Returns(NamedTuple):
     mean_rewards: Tensor
     value: Tensor
     living_cost: Tensor
-    setback: Tensor
+    jump_cost: Tensor
 
 
 def returns_of(replay: Replay, jumps: Tensor, discount: float, no_reward: float = 0.0) -> Returns:
@@ -67,9 +67,9 @@ def returns_of(replay: Replay, jumps: Tensor, discount: float, no_reward: float 
     living_cost = (-usual).relu() * is_won.any() / (1 - discount)
     rows, is_taken = replay.ahead(torch.arange(len(rewards)), _RETURN_STEPS)
     following = (rewards[rows[:, 1:-1]] * is_taken) @ discount ** torch.arange(_RETURN_STEPS)
-    setback = following[steps].mean() - following[steps[events[steps] == JUMP] + 1].mean()
+    jump_cost = following[steps].mean() - following[steps[events[steps] == JUMP] + 1].mean()
     return Returns(
-        events, rewards, means.nan_to_num(), value, living_cost, setback.nan_to_num().relu()
+        events, rewards, means.nan_to_num(), value, living_cost, jump_cost.nan_to_num().relu()
     )
 
 

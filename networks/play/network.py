@@ -12,6 +12,7 @@ from torch.nn import functional
 
 from wayfox.networks.arguments import rebuildable
 from wayfox.networks.forecast.forecaster import Forecaster
+from wayfox.networks.frames import gain_of
 from wayfox.networks.play.finder import AgentFinder
 from wayfox.solvers.expectation import LANDINGS
 
@@ -25,7 +26,7 @@ as a lost life does.
 _MARKS, _MARK = 2, 4.0
 """A cell is marked if it is the goal, and if it is inside the grid."""
 
-_DARK, _MOST_LOG_FACTOR = 64, 8.0
+_MOST_LOG_FACTOR = 8.0
 _HIDDEN, _REWARD_HIDDEN, _DROPOUT = 32, 16, 0.1
 
 
@@ -58,6 +59,7 @@ class MoveModel(nn.Module):
 
     Attributes:
         mean_rewards: `[6]`, that of each event in the replay. The layers predict a factor for it.
+        sticky: the log odds that the game takes the last action again, in place of the chosen one.
     """
 
     mean_rewards: Tensor
@@ -72,6 +74,7 @@ class MoveModel(nn.Module):
         self.seek_by_step = nn.Parameter(torch.zeros(horizon, _REWARD_HIDDEN))
         self.pays = nn.Linear(_REWARD_HIDDEN, 3)
         self.aims = nn.Parameter(torch.zeros(actions, len(LANDINGS)))
+        self.sticky = nn.Parameter(torch.tensor(-4.0))
         self.register_buffer("mean_rewards", torch.zeros(len(EVENTS)))
         with torch.no_grad():  # Most moves are let in, are safe, and pay nothing.
             self.heads.bias[actions : actions + 2], self.pays.bias[0] = 3, -4
@@ -190,8 +193,7 @@ class PlayNetwork(nn.Module):
 
     def calibrate(self, pictures: Tensor) -> None:
         """Take the range and the moments of uint8 `[N, C, height, width]` pictures as usual."""
-        brightest = pictures.max().clamp(min=1)
-        self.white.copy_(brightest.where(brightest < _DARK, 255))
+        self.white.fill_(255 / gain_of(int(pictures.max())))
         shown = pictures / self.white.float()
         if not self.forecaster.is_calibrated:
             self.forecaster.calibrate(shown.mean(dim=(0, 2, 3)), shown.square().mean(dim=(0, 2, 3)))

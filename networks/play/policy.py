@@ -35,10 +35,11 @@ class Terms(NamedTuple):
     costs: Tensor
     discounts: Tensor
     prizes: Tensor | None
+    stickiness: Tensor
 
     def solved(self, stop: Tensor | None = None) -> Tensor:
         """`[B, A, H, W]`, the expected cost of each first action from each cell."""
-        return expected_costs(*self[:3], stop, 2 * sum(self.costs.shape[3:]), self.prizes)
+        return expected_costs(*self[:3], stop, 2 * sum(self.costs.shape[3:]), *self[3:])
 
 
 class Decision(NamedTuple):
@@ -82,14 +83,14 @@ class PlayPolicy(nn.Module):
     Attributes:
         value: the return that a living agent can expect beyond the plan. A death forfeits it.
         living_cost: what it costs to go on for ever with no reward. A death does not save it.
-        setback: the return that a jump loses. All three are learned from the replay.
-        is_told: `[2]`, which of `GIVEN` it was trained with.
+        jump_cost: the return that a jump loses. All three are learned from the replay.
+        is_given: `[2]`, which of `GIVEN` it was trained with.
     """
 
     value: Tensor
     living_cost: Tensor
-    setback: Tensor
-    is_told: Tensor
+    jump_cost: Tensor
+    is_given: Tensor
 
     def __init__(
         self,
@@ -102,14 +103,14 @@ class PlayPolicy(nn.Module):
         if not (0 < discount < 1 and caution >= 0):
             raise ValueError("discount must lie between 0 and 1, and caution must not be negative")
         self.network, self.discount, self.caution, self.greedy = network, discount, caution, greedy
-        for name in ("value", "living_cost", "setback"):
+        for name in ("value", "living_cost", "jump_cost"):
             self.register_buffer(name, torch.zeros(()))
-        self.register_buffer("is_told", torch.zeros(len(GIVEN), dtype=torch.bool))
+        self.register_buffer("is_given", torch.zeros(len(GIVEN), dtype=torch.bool))
 
     @property
     def told(self) -> list[str]:
         """The names of what it must be given besides the pictures."""
-        return [name for name, each in zip(GIVEN, self.is_told.tolist(), strict=True) if each]
+        return [name for name, each in zip(GIVEN, self.is_given.tolist(), strict=True) if each]
 
     def forward(
         self,
@@ -185,7 +186,7 @@ class PlayPolicy(nn.Module):
             death = death.masked_fill(is_blocked, 1)
 
         forfeit = self.caution + self.value + self.living_cost - _extended(rewards[DEATH])
-        costs = self._lasting((-ongoing).relu()) + death * forfeit + jump * self.setback - paid
+        costs = self._lasting((-ongoing).relu()) + death * forfeit + jump * self.jump_cost - paid
         hurry = 1 + _HURRY * revisits * has_gains
         goes_on = _per_sample(self.discount**hurry) * (1 - win - death - jump).clamp(min=0)
         # A jump leads nowhere that the plan knows, so the plan goes on from the cell that was left.
@@ -195,7 +196,8 @@ class PlayPolicy(nn.Module):
         chances = torch.cat([stays, landed[:, :, :, 1:]], dim=3)
         # Without prizes the plan takes half the time. An export cannot ask.
         has_prizes = torch.compiler.is_exporting() or bool(has_gains)
-        return Terms(chances, costs / lands, goes_on / lands, prizes if has_prizes else None)
+        optional = (prizes if has_prizes else None, self.network.moves.sticky.float().sigmoid())
+        return Terms(chances, costs / lands, goes_on / lands, *optional)
 
     def _lasting(self, harm: Tensor) -> Tensor:
         """Beyond the forecast a landing has its least harm. So walls count, and what moves not."""

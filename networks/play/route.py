@@ -32,7 +32,7 @@ def route_of(policy: PlayPolicy, decision: Decision, blocked: Tensor | None = No
         if (key := (step, has_gained)) not in solved:
             prizes = None if has_gained or terms.prizes is None else terms.prizes[:, step:]
             chances, paid, discounts = (each[:, step:] for each in terms[:3])
-            solved[key] = Terms(chances, paid, discounts, prizes).solved()[0]
+            solved[key] = Terms(chances, paid, discounts, prizes, terms.stickiness).solved()[0]
         return solved[key][:, cell[0], cell[1]]
 
     row, column = decision.cell[0].tolist()

@@ -48,7 +48,7 @@ def test_an_event_that_is_drawn_more_often_keeps_its_true_chance_and_its_mean_re
         parts = (each[:, None].expand(4, 6, 9) for each in (logits.softmax(0), log_sizes.exp()))
         optimizer.zero_grad()
         expected = Outcomes(torch.eye(9)[0].expand(4, 1, 9), *parts)
-        move_loss(expected, boosts, stay, stay, drawn, rewards).backward()
+        move_loss(expected, 0.0, boosts, stay.expand(2, 4).T, stay, drawn, rewards).backward()
         optimizer.step()
     logits, log_sizes = learned.detach()
     assert logits.softmax(dim=0)[DEATH].item() == pytest.approx(0.01, rel=0.06)
@@ -59,8 +59,18 @@ def test_an_event_that_seemed_impossible_is_still_learned():
     logits, zero = torch.tensor([-40.0, 0, 0, 0, 0, 0], requires_grad=True), torch.zeros(1).long()
     events = logits.softmax(dim=0)[None, :, None].expand(1, 6, 9)
     expected = Outcomes(torch.eye(9)[None, :1], events, torch.zeros(1, 6, 9))
-    move_loss(expected, torch.ones(6), zero, zero, zero + GAIN, torch.zeros(1)).backward()
+    move_loss(expected, 0.0, torch.ones(6), zero.expand(1, 2), zero, zero + GAIN, torch.zeros(1)).backward()
     assert logits.grad[GAIN].item() == pytest.approx(-1)
+
+
+def test_the_loss_is_least_at_the_share_of_actions_that_stuck():
+    """Action 1 is chosen after action 0, and one time in five it lands where that does."""
+    events, actions = torch.eye(6)[NOTHING, :, None].expand(5, 6, 9), torch.tensor([[0, 1]] * 5)
+    expected = Outcomes(torch.eye(9)[:2].expand(5, 2, 9), events, 0 * events)
+    happened = (torch.tensor([0, 1, 1, 1, 1]), torch.full((5,), NOTHING), torch.zeros(5))
+    shares = torch.linspace(0.05, 0.5, 10)
+    losses = [move_loss(expected, each, torch.ones(6), actions, *happened) for each in shares]
+    assert shares[torch.stack(losses).argmin()].item() == pytest.approx(0.2)
 
 
 def test_an_agent_between_cells_is_moved_to_the_middle_of_its_cell():
@@ -81,6 +91,7 @@ def steps_in_a_row(cells, start=0, value=0, passes=False, **keys):
     moves = [0, LANDINGS.index((0, 1)), LANDINGS.index((0, -1))]
     width, policy = len(cells), PlayPolicy(PlayNetwork(3, horizon=2), **keys)
     policy.value.fill_(value)
+    policy.network.moves.sticky.data.fill_(-20)
     policy.network.moves.mean_rewards[GAIN] = any(cell[0] == GAIN for cell in cells)
     events, rewards = torch.zeros(2, 6, 1, width)
     for column, (event, chance, reward) in enumerate(cells):

@@ -64,6 +64,18 @@ def test_a_plan_collects_one_prize_and_then_goes_on():
     assert found[0, :, 1, 1].tolist() == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("harm", [5.0, inf])
+def test_an_action_that_may_stick_pays_for_where_it_would_lead_next(harm):
+    """In a row of three cells the last does harm. The actions stay, and go right."""
+    chances = torch.eye(9)[[0, LANDINGS.index((0, 1))], :, None, None].expand(1, 2, 2, 9, 1, 3)
+    costs = at_landings(torch.tensor([[0, 0, harm]])).expand(1, 2, 9, 1, 3)
+    given = (chances, costs, torch.ones_like(costs))
+    for stickiness, cost in [(None, 0), (0, 0), (0.25, harm / 4)]:
+        assert expected_costs(*given, stickiness=stickiness)[0, :, 0, 0].tolist() == [0, cost]
+    with pytest.raises(ValueError, match="stickiness must be"):
+        expected_costs(*given, stickiness=1)
+
+
 def test_with_sure_landings_it_is_the_shortest_path():
     torch.manual_seed(0)
     costs = torch.rand(4, 6, 3, 5)
