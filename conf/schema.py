@@ -125,7 +125,6 @@ class Forecast:
 
     share: float = key(0.8, "the share of the steps that train the forecast", 0, 1)
     symmetries: bool = key(True, "also learn the forecast from flipped and transposed clips")
-    mark_flips: bool = key(True, "tell the forecast how each of those clips was flipped")
     veto: bool = key(True, "also learn a cost from how a cell changes, from the present on")
     price_lr: float = key(0.01, "the costs' peak learning rate; 0 freezes them", 0, 100)
     solver_weight: float = key(0.1, "the weight of nap.loss in learning the costs", 0, 1e6)

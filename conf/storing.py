@@ -13,7 +13,6 @@ from wayfox.conf.settings import Setting, flattened, parse, plain_meaning, read_
 from wayfox.files import without_secrets
 
 BEFORE_THE_KEY: dict[str, Any] = {
-    "forecast.mark_flips": False,
     "forecast.veto": False,
     "ppo.earlier_rules": True,
     "ppo.standardise": False,
@@ -24,7 +23,7 @@ BEFORE_THE_KEY: dict[str, Any] = {
 A key needs no row if its default does that.
 """
 
-REMOVED: tuple[str, ...] = ()
+REMOVED: tuple[str, ...] = ("forecast.mark_flips",)
 """The keys that an older run may have. `_up_to_date` reads one first if it has a successor."""
 
 _NOT_STORED = ("out", "resume", "trust_code", "problem")

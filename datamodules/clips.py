@@ -2,19 +2,21 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils.data import Dataset
 
 from wayfox.datamodules.demonstrations import DemonstrationData
-from wayfox.datamodules.samples import Numbering, paths_from
+from wayfox.datamodules.samples import ExpertSamples, paths_from
 from wayfox.envs.episode import Episode
 
 CLIP_STEPS = 8
 """A training clip holds this many pictures after the two that the forecast is given."""
+
+_BYTES_IN_MEMORY = 2**27
 
 
 class Clips(NamedTuple):
@@ -54,17 +56,16 @@ def first_step(episode: Episode) -> int:
 
 def clips_at(moments: Sequence[tuple[Episode, int]], steps: int) -> Clips:
     """For each episode and step, the clip of the `steps` pictures that follow."""
-    pictures, is_real, agent, ahead = [], [], [], np.arange(steps + 2)
-    for episode, now in moments:
-        shown = episode.clip(now - 1, min(now + steps, episode.steps) + 1)
-        pictures.append(shown.take(ahead, axis=0, mode="clip"))
-        is_real.append(ahead[2:] < len(shown))
-        agent.append(episode.path.take(now + ahead[:-1], axis=0, mode="clip").astype(np.int64))
-    return Clips(*(torch.from_numpy(np.stack(each)) for each in (pictures, is_real, agent)))
+    ahead = np.arange(-1, steps + 1)
+    times = [(each, np.minimum(now + ahead, each.steps).tolist()) for each, now in moments]
+    pictures = [[*map(each.picture, own)] for each, own in times]
+    is_real = [now + ahead[2:] <= each.steps for each, now in moments]
+    agent = np.array([each.path[own[1:]] for each, own in times], np.int64)
+    return Clips(*(torch.from_numpy(np.asarray(each)) for each in (pictures, is_real, agent)))
 
 
-class ForecastSamples(Dataset[ForecastBatch]):
-    """Each index gives one clip and one of the expert's steps. A list gives a whole batch.
+class ForecastSamples(ExpertSamples):
+    """Each index gives one clip and one of the expert's steps. A list gives a `ForecastBatch`.
 
     Args:
         demonstrations: give both.
@@ -72,27 +73,28 @@ class ForecastSamples(Dataset[ForecastBatch]):
         horizon: the number of the expert's cells in a sample.
     """
 
+    first_step = staticmethod(first_step)
+
     def __init__(
         self, demonstrations: Sequence[Episode], footage: Sequence[Episode], horizon: int
     ) -> None:
-        self.episodes, self.horizon = [*demonstrations, *footage], horizon
-        self._clips = Numbering(each.steps - first_step(each) for each in self.episodes)
-        self._shown_clips = int(self._clips.firsts[len(demonstrations)])
+        shown = [*demonstrations, *footage]
+        size = sum(each.picture(0).size for each in shown[:1]) * sum(e.steps + 2 for e in shown)
+        if size <= _BYTES_IN_MEMORY:  # Each picture is read hundreds of times.
+            shown = [replace(e, pictures=e.clip(-e.has_previous, e.steps + 1)) for e in shown]
+        super().__init__(shown, horizon)
+        self._shown, self._clips = self.firsts[[len(demonstrations), -1]].tolist()
 
     def __len__(self) -> int:
         """The clips, rounded up so that each of the expert's steps comes equally often."""
-        return self._shown_clips * math.ceil(len(self._clips) / max(self._shown_clips, 1))
+        return int(self._shown * math.ceil(self._clips / max(self._shown, 1)))
 
     def __getitem__(self, indices: Sequence[int]) -> ForecastBatch:
-        moments = [self._moment(index % self._shown_clips) for index in indices]
+        moments = self.moments(np.mod(indices, self._shown))
         clips = shown = clips_at(moments, CLIP_STEPS)
-        if (count := len(self._clips)) > self._shown_clips:
-            clips = clips_at([self._moment(index % count) for index in indices], CLIP_STEPS)
+        if self._clips > self._shown:
+            clips = clips_at(self.moments(np.mod(indices, self._clips)), CLIP_STEPS)
         return ForecastBatch(clips, shown, *paths_from(moments, self.horizon))
-
-    def _moment(self, clip: int) -> tuple[Episode, int]:
-        owner, place = self._clips[clip]
-        return self.episodes[owner], place + first_step(self.episodes[owner])
 
 
 class ForecastData(DemonstrationData):

@@ -1,10 +1,11 @@
 """Episodes as training samples, drawn or read when they are asked for."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
 from torch.utils.data import Dataset
 
@@ -69,40 +70,34 @@ def checked_frames(frames: Tensor) -> Tensor:
     return frames.byte() * 255 if frames.dtype == torch.bool else frames
 
 
-class Numbering:
-    """Numbers the samples of several episodes in turn, given how many each has."""
-
-    def __init__(self, counts: Iterable[int]) -> None:
-        self.firsts = np.cumsum([0, *counts])
-
-    def __len__(self) -> int:
-        return int(self.firsts[-1])
-
-    def __getitem__(self, index: int) -> tuple[int, int]:
-        """The episode that a sample is from, and its place among that episode's."""
-        owner = int(np.searchsorted(self.firsts, index, side="right")) - 1
-        return owner, int(index - self.firsts[owner])
-
-
-class ExpertSamples(Dataset[Batch]):
-    """One sample for each step of each episode. A list of indices gives a whole batch.
+class ExpertSamples(Dataset[Any]):
+    """One sample for each step of each episode. A list of indices gives a whole `Batch`.
 
     With no `horizon`, T fits the longest remaining path in the batch.
     """
 
     def __init__(self, episodes: Sequence[Episode], horizon: int | None) -> None:
         self.episodes, self.horizon = episodes, horizon
-        self._numbering = Numbering(each.steps for each in episodes)
+        self.firsts = np.cumsum([0, *(each.steps - self.first_step(each) for each in episodes)])
 
     def __len__(self) -> int:
-        return len(self._numbering)
+        return int(self.firsts[-1])
 
-    def __getitem__(self, indices: Sequence[int]) -> Batch:
-        places = (self._numbering[index] for index in indices)
-        moments = [(self.episodes[owner], step) for owner, step in places]
+    def __getitem__(self, indices: Sequence[int]) -> Any:
+        moments = self.moments(indices)
         frames = np.stack([each.frames(step) for each, step in moments])
         expert, goal = paths_from(moments, self.horizon)
         return Batch(torch.from_numpy(frames), expert[:, 0].clone(), goal, expert)
+
+    def first_step(self, episode: Episode) -> int:
+        """The first of an episode's steps that gives a sample."""
+        return 0
+
+    def moments(self, indices: ArrayLike) -> list[tuple[Episode, int]]:
+        """The episode and the step of each sample."""
+        owners = np.searchsorted(self.firsts, indices, side="right") - 1
+        places = zip(owners.tolist(), (indices - self.firsts[owners]).tolist(), strict=True)
+        return [(each := self.episodes[i], self.first_step(each) + step) for i, step in places]
 
 
 def paths_from(

@@ -10,7 +10,6 @@ from torch import Tensor
 from torch.utils.data import Dataset
 
 from wayfox.datamodules.batching import Chunk, chunks
-from wayfox.datamodules.samples import Numbering
 from wayfox.datamodules.task import EVALUATED_TRAINING_LEVELS, TaskData
 from wayfox.envs.episode import Episode, Splits
 from wayfox.reachability import sample_triplets
@@ -46,14 +45,14 @@ class TripletSamples(Dataset[Tensor]):
 
     def __init__(self, sampled: Sequence[Triplets]) -> None:
         self.sampled = sampled
-        self._numbering = Numbering(len(each.steps) for each in sampled)
+        self._rows = [(each, row) for each in sampled for row in range(len(each.steps))]
 
     def __len__(self) -> int:
-        return len(self._numbering)
+        return len(self._rows)
 
     def __getitem__(self, indices: Sequence[int]) -> Tensor:
-        pairs = (self._numbering[index] for index in indices)
-        parts = [self.sampled[owner].pictures(slice(row, row + 1)) for owner, row in pairs]
+        rows = (self._rows[index] for index in indices)
+        parts = [each.pictures(slice(row, row + 1)) for each, row in rows]
         return torch.from_numpy(np.concatenate(parts, axis=1))
 
 

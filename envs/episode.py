@@ -107,13 +107,12 @@ class Episode:
 
     def clip(self, first: int, last: int) -> NDArray[np.uint8]:
         """`[last - first, C, height, width]`, the pictures of those steps."""
-        return np.stack([self.picture(step) for step in range(first, last)])
+        return np.array([self.picture(step) for step in range(first, last)])
 
     def frames(self, step: int) -> NDArray[np.uint8]:
         """`[2C, height, width]`, the previous and the current picture."""
-        previous, current = self.picture(step - 1), self.picture(step)
-        frames = np.empty((2 * len(current), *current.shape[1:]), np.uint8)
-        return np.concatenate([previous, current], out=frames)
+        both = self.clip(step - 1, step + 1)
+        return both.reshape(-1, *both.shape[2:])
 
     def last(self, steps: int) -> "Episode":
         """Its last `steps` steps, with their pictures in memory."""

@@ -1,7 +1,6 @@
 """One LightningModule for each method."""
 
-from wayfox.lightning_modules.forecast.module import ForecastModule
-from wayfox.lightning_modules.forecast.optimizer import Stages
+from wayfox.lightning_modules.forecast.module import ForecastModule, Stages
 from wayfox.lightning_modules.imitation.baseline import BaselineModule
 from wayfox.lightning_modules.imitation.module import Imitation
 from wayfox.lightning_modules.imitation.nap import NapModule

@@ -39,9 +39,11 @@ CHANGES: dict[int, dict[str, Callable[[Arguments], Arguments]]] = {
         "ScaleFree": lambda given: {"memory": 0} | given,
         "Shaping": _renamed(charger="cost"),
         "SprlModule": _one_estimator,
-        "Stages": lambda given: {"mark_flips": False, "veto": False} | given,
+        "Stages": lambda given: {"veto": False} | given,
     },
-    2: {},
+    2: {
+        "Stages": _renamed(mark_flips=None),
+    },
 }
 """From each format to the next, by the class. A module's row does not apply to its subclasses."""
 

@@ -115,8 +115,9 @@ def contrast_loss(logits: Tensor, expert: Tensor, goal: Tensor) -> Tensor:
 def risk_loss(logits: Tensor, hazards: Tensor, counted: Tensor) -> Tensor:
     """Cross-entropy of the forecast tiles' risk against the hazards that really came.
 
-    All three are `[B, K, H, W]`, and `counted` marks the cells that have a target.
+    All three are `[B, K, H, W]`, though `logits` may go on. `counted` is from `target_cells`.
     """
+    logits = logits[:, : counted.shape[1]]
     each = functional.binary_cross_entropy_with_logits(logits, hazards.to(logits), reduction="none")
     return (each * counted).sum() / counted.sum().clamp(min=1)
 

@@ -1,32 +1,58 @@
 """NAP with a learned forecast: first learn how the pictures move, then the cells' costs."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import torch
 from pytorch_lightning.utilities import rank_zero_warn
 from pytorch_lightning.utilities.types import OptimizerLRScheduler
-from torch import Tensor
+from torch import Tensor, nn
 
 from wayfox.datamodules.clips import Clips, ForecastBatch
 from wayfox.envs.episode import Episode
 from wayfox.lightning_modules.forecast import losses
 from wayfox.lightning_modules.forecast.error import MEASURED_EPISODES, forecast_error, total
-from wayfox.lightning_modules.forecast.optimizer import Stages, two_stage_optimizer
+from wayfox.lightning_modules.forecast.optimizer import MuonAndAdamW, forecaster_groups
 from wayfox.lightning_modules.imitation.module import Imitation
+from wayfox.lightning_modules.imitation.nap import DEFAULT_LOSS
 from wayfox.lightning_modules.measures import Findings, Measure, named
-from wayfox.lightning_modules.optimization import Optimization
+from wayfox.lightning_modules.optimization import Optimization, rate_factor
 from wayfox.networks import ForecastPolicy
+from wayfox.networks.arguments import rebuildable
 from wayfox.networks.frames import at_size
 from wayfox.networks.policies import finds_endpoints
-from wayfox.solvers import Plan, hamming_loss
+from wayfox.solvers import Plan
 
 _FLOOR_RATE, _RISK_STEPS = 0.1, 4
-_ENDLESS_STEPS = 1250
-_DEFAULT_LOSS = partial(hamming_loss, lam=5.0, margin=0.2)
+_ENDLESS_STEPS, _FULL_RATE_INPUTS = 1250, 8
+
+
+@rebuildable
+@dataclass(frozen=True)
+class Stages:
+    """How the forecast and then the costs are learned.
+
+    Attributes:
+        share: the share of all steps that train the forecast. The rest train the costs.
+        symmetries: whether the forecast also learns from flipped and transposed clips.
+        price_lr: the peak rate of the costs. With 0 they stay as they are.
+        solver_weight: the weight of the loss through the solver, beside the contrast loss.
+        veto: whether the cost of a cell's change is trained.
+    """
+
+    share: float = 0.8
+    symmetries: bool = True
+    price_lr: float = 0.01
+    solver_weight: float = 0.1
+    veto: bool = True
+
+    def __post_init__(self) -> None:
+        if not (0 <= self.share <= 1 and self.price_lr >= 0 and self.solver_weight >= 0):
+            raise ValueError("share is from 0 to 1, and price_lr and solver_weight not negative")
+
+
 _DEFAULT_OPTIMIZATION, _DEFAULT_STAGES = Optimization(lr=0.004, weight_decay=0.01), Stages()
 
 
@@ -49,7 +75,7 @@ class ForecastModule(Imitation):
     def __init__(
         self,
         model: ForecastPolicy,
-        loss: Callable[..., tuple[Tensor, Plan]] = _DEFAULT_LOSS,
+        loss: Callable[..., tuple[Tensor, Plan]] = DEFAULT_LOSS,
         optimization: Optimization = _DEFAULT_OPTIMIZATION,
         stages: Stages = _DEFAULT_STAGES,
         **playing: Any,
@@ -60,15 +86,26 @@ class ForecastModule(Imitation):
         self.loss, self.stages, self._forecast_steps = loss, stages, 0
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
-        """One optimiser, whose schedule has a cycle for each stage."""
-        trainer = self.trainer
-        is_endless = trainer.max_steps == -1 and trainer.max_epochs in (None, -1)
-        steps = self.optimization.schedule_steps or (
-            _ENDLESS_STEPS if is_endless else int(trainer.estimated_stepping_batches)
+        """One optimiser, with a cycle for each stage, and one over both for learned endpoints."""
+        network, rate = self.model.network, self.stages.price_lr
+        steps = self.optimization.steps(self) or _ENDLESS_STEPS
+        first = self._forecast_steps = int(self.stages.share * steps)
+        layers = [network.look, network.heads, *[*network.veto.values()] * self.stages.veto]
+        # A step moves the first layers' output further the more inputs they have.
+        slower = min(1, _FULL_RATE_INPUTS / network.look.in_features) ** 0.5
+        groups = forecaster_groups(network.forecaster, self.optimization)
+        groups.append({"params": nn.ModuleList(layers[::2]).parameters(), "lr": slower * rate})
+        groups.append({"params": nn.ModuleList(layers[1::2]).parameters(), "lr": rate})
+        if self.model.endpoints is not None:
+            groups.append({"params": self.model.endpoints.parameters()})
+
+        def cycle(begin: int, end: int) -> Callable[[int], float]:
+            return lambda step: rate_factor(step - begin, max(end - begin, 1)) * (step >= begin)
+
+        cycles = [cycle(0, first)] * 2 + [cycle(first, steps)] * 2 + [cycle(0, steps)]
+        return self.optimization.configure(
+            self, cycles[: len(groups)], groups=groups, kind=MuonAndAdamW
         )
-        self._forecast_steps = self.stages.forecast_steps(steps)
-        network, endpoints = self.model.network, self.model.endpoints
-        return two_stage_optimizer(network, self.optimization, self.stages, steps, endpoints)
 
     def training_step(self, batch: ForecastBatch) -> Tensor:
         """The forecast's loss in the first stage, and that of the costs in the second."""
@@ -106,16 +143,15 @@ class ForecastModule(Imitation):
 
     def forecast_loss(self, clips: Clips, progress: float) -> Tensor:
         """The error of the predicted pictures. Clips get longer as `progress` goes from 0 to 1."""
-        forecaster, longest = self.model.network.forecaster, clips.is_real.shape[1]
-        steps = min(longest, 2 + int((longest - 1) * progress**2))
+        forecaster = self.model.network.forecaster
+        steps, marks = losses.clip_steps(clips.is_real.shape[1], progress), None
         pictures, counted = clips.pictures[:, : steps + 2], self._counted(clips)[:, :steps]
-        marks = None
+        if self.model.frames == 1:
+            pictures = torch.cat([pictures[:, 1:2], pictures[:, 1:]], dim=1)
         if self.stages.symmetries:
             pictures, counted, marks = losses.mirrored(pictures, counted)
         tiles = forecaster.tiles(self.model.scaled(pictures))
-        given = tiles[:, :2] if self.model.frames == 2 else tiles[:, [1, 1]]
-        later = forecaster(given, steps, marks if self.stages.mark_flips else None)
-        return losses.picture_loss(later, tiles[:, 2:], counted)
+        return losses.forecast_loss(forecaster, tiles, counted, marks)
 
     def cost_loss(self, batch: ForecastBatch) -> Tensor:
         """On the frozen forecast: the contrast losses, the risk's loss, and that of the solver."""
@@ -124,24 +160,24 @@ class ForecastModule(Imitation):
         if batch.expert.shape[1] < len(steps):
             raise ValueError(f"the data's horizon must be at least the policy's, {len(steps)}")
         expert = losses.until_arrival(batch.expert[:, steps], goal)
-        logits = network.logits(self.model.as_input(shown.pictures[:, :2].flatten(1, 2)))
-        own, risk = logits[..., 0], logits[:, :_RISK_STEPS, ..., 1]
+        own, risk, change = network.logits(self.model.as_input(shown.pictures[:, :2].flatten(1, 2)))
+        counted = self._counted(shown)[:, : min(_RISK_STEPS, risk.shape[1])]
         with torch.no_grad():
             if self.stages.price_lr:
                 network.floor.lerp_(self.averaged(losses.ordinary_level(own, expert)), _FLOOR_RATE)
-            hazards = network.hazards(self.model.scaled(shown.pictures[:, 2 : 2 + risk.shape[1]]))
-        loss = losses.contrast_loss(own, expert, goal)
-        loss = loss + losses.risk_loss(risk, hazards, self._counted(shown)[:, : risk.shape[1]])
+            hazards = network.hazards(
+                self.model.scaled(shown.pictures[:, 2 : 2 + counted.shape[1]])
+            )
+        loss = losses.contrast_loss(own, expert, goal) + losses.risk_loss(risk, hazards, counted)
         if self.stages.veto:
-            loss = loss + losses.contrast_loss(logits[..., 2], expert, goal)
+            loss = loss + losses.contrast_loss(change, expert, goal)
         if not self.stages.solver_weight:
             return loss
         # The expert knew that its own cells were safe. Were they charged a risk here, the solver's
         # gradient would teach the policy to gamble. The veto gets none of that gradient either: it
         # would learn to forbid the goal, to explain why a careless expert arrives late.
-        danger = (network.risk(logits) + network.veto_cost(logits)).detach()
-        costs = network.own_cost(logits) + danger * losses.away_from(expert[:, 1:], *own.shape[2:])
-        routing = self.model.routing(network.faded(costs), goal)
+        danger = network.danger(risk, change) * losses.away_from(expert[:, 1:], *own.shape[2:])
+        routing = self.model.routing(network.faded(network.own_cost(own) + danger.detach()), goal)
         distance, _ = self.loss(
             routing.costs, expert, expert[:, 0], **routing.keywords, cells_only=True
         )
@@ -201,8 +237,8 @@ class ForecastModule(Imitation):
 
     def _counted(self, clips: Clips) -> Tensor:
         """`[B, K, H, W]`, the cells with a target. The agent hides its own cell."""
-        grid = (side // self.model.cell_pixels for side in clips.pictures.shape[3:])
-        return losses.away_from(clips.agent[:, 1:], *grid) & clips.is_real[..., None, None]
+        grid = [side // self.model.cell_pixels for side in clips.pictures.shape[3:]]
+        return losses.target_cells(clips.agent[:, 1:], clips.is_real, grid)
 
     def _calibrate(self, clips: Clips) -> None:
         pictures = self.model.scaled(clips.pictures)

@@ -13,7 +13,7 @@ from wayfox.networks import PlanningPolicy
 from wayfox.networks.policies import first_action
 from wayfox.solvers import Plan, hamming_loss
 
-_DEFAULT_LOSS = partial(hamming_loss, lam=5.0, margin=0.2)
+DEFAULT_LOSS = partial(hamming_loss, lam=5.0, margin=0.2)
 
 
 class NapModule(Imitation):
@@ -33,7 +33,7 @@ class NapModule(Imitation):
     def __init__(
         self,
         model: PlanningPolicy,
-        loss: Callable[..., tuple[Tensor, Plan]] = _DEFAULT_LOSS,
+        loss: Callable[..., tuple[Tensor, Plan]] = DEFAULT_LOSS,
         optimization: Optimization = DEFAULT_OPTIMIZATION,
         **playing: Any,
     ) -> None:

@@ -1,12 +1,13 @@
 """A cost network that forecasts the pictures, and gives each cell a cost from them."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from wayfox.envs.frames import CELL_PIXELS
 from wayfox.networks.arguments import rebuildable
-from wayfox.networks.forecast.change_cost import Veto
 from wayfox.networks.forecast.forecaster import Forecaster
 
 _COST_HIDDEN, _LEAK = 32, 0.1
@@ -16,7 +17,8 @@ _RISK_WEIGHT = 30.0
 """A chance of one in ten to meet a hazard is then worth a detour of three steps."""
 
 _HAZARD = 3.0
-"""A tile whose own cost is above this is a hazard."""
+"""A tile whose own cost is above this is a hazard, as is a change whose logit is. Under the
+contrast loss that is so if the expert steps on such cells less than half as often as they occur."""
 
 _HIDDEN, _REACH = range(8, 1025), range(1, 9)
 
@@ -28,7 +30,9 @@ class Forecast(nn.Module):
     A cell has three logits at each step. The first gives its forecast tile's own cost, which is low
     if the expert steps on such tiles. The second gives the risk that the cell really holds a
     hazard. That puts a cost on a faint blur, which an expert who knows the future steps on as
-    readily as on ground. The third is the `Veto`'s, which also reads the tiles before and after.
+    readily as on ground. The third, the veto, gives a cost to how the cell changes. It reads the
+    tiles before the step, after it and one step later, so it sees a hazard that passes between two
+    pictures. For the first step that includes the present tile, which is never a blur.
 
     `ForecastModule` trains it, and `ForecastPolicy` plans on it.
 
@@ -70,7 +74,10 @@ class Forecast(nn.Module):
         self.forecaster = Forecaster(channels, cell_pixels, hidden, reach)
         self.look = nn.Linear(channels * cell_pixels**2, _COST_HIDDEN)
         self.heads = nn.Linear(_COST_HIDDEN, 2)
-        self.veto = Veto(self.look.in_features)
+        read = nn.Linear(self.look.in_features, 3 * _COST_HIDDEN)
+        self.veto = nn.ModuleDict({"read": read, "head": nn.Linear(_COST_HIDDEN, 1)})
+        for weight in self.veto["head"].parameters():  # An untrained veto costs nothing.
+            nn.init.zeros_(weight)
         self.register_buffer("floor", torch.zeros(()))
 
     def cost_weights(self) -> list[nn.Parameter]:
@@ -79,8 +86,8 @@ class Forecast(nn.Module):
 
     def forward(self, frames: Tensor) -> Tensor:
         """`[B, 2C, height, width]` frames in [0, 1] to `[B, T, H, W]` costs."""
-        logits = self.logits(frames)
-        return self.faded(self.own_cost(logits) + self.risk(logits) + self.veto_cost(logits))
+        own, risk, change = self.logits(frames)
+        return self.faded(self.own_cost(own) + self.danger(risk, change))
 
     def pictures(self, frames: Tensor) -> Tensor:
         """`[B, T, C, height, width]` in [0, 1]: the current picture, and then the forecast."""
@@ -90,36 +97,37 @@ class Forecast(nn.Module):
         later = self.forecaster.pictures(self.forecaster(self._tiles(frames), self.horizon - 1))
         return torch.cat([current, later.clamp(0, 1).to(current.dtype)], dim=1)
 
-    def logits(self, frames: Tensor) -> Tensor:
-        """`[B, T - 1, H, W, 3]`, for the steps ahead. The forecast gets no gradient."""
+    def logits(self, frames: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Each is `[B, T - 1, H, W]`, for the steps ahead. The forecast gets no gradient."""
         tiles, steps = self._tiles(frames), self.horizon - 1
-        layers, decode = (self.look, self.veto.read), self.forecaster.decode
+        layers = zip(self.look.parameters(), self.veto["read"].parameters(), strict=True)
+        weight, bias = map(torch.cat, layers)
+        present = functional.linear(tiles[:, 1:].contiguous(), weight, bias)
         if self.still:
-            own, changes = (each(tiles[:, 1:]).repeat(1, steps, 1, 1, 1) for each in layers)
+            features = present.expand(-1, steps, -1, -1, -1)
         else:
             with torch.no_grad():
                 states = self.forecaster.states(tiles, steps)
             # Decoding a tile and reading it are both linear, so the tiles need not be drawn.
-            weight, bias = decode.weight.detach(), decode.bias.detach()
-            own, changes = (functional.linear(states, e.weight @ weight, e(bias)) for e in layers)
-        veto = self.veto(torch.cat([self.veto.read(tiles[:, 1:]), changes], dim=1))
-        return torch.cat([self._logits(own), veto[..., None].to(self.floor.dtype)], dim=4)
+            decode, mean = (each.detach() for each in self.forecaster.decode.parameters())
+            features = functional.linear(states, weight @ decode, weight @ mean + bias)
+        own, before, after, later = features.chunk(4, dim=4)
+        changes = torch.cat([present.chunk(4, dim=4)[1], before[:, :-1]], dim=1) + after
+        changes = changes + torch.cat([later[:, 1:], later[:, -1:]], dim=1)
+        return *self._heads(self.heads, own), *self._heads(self.veto["head"], changes)  # type: ignore[return-value]
 
     def own_cost(self, logits: Tensor) -> Tensor:
         """Each tile's own cost, which is never negative."""
-        return (functional.softplus(logits[..., 0]) - self.floor).relu()
+        return (functional.softplus(logits) - self.floor).relu()
 
-    def risk(self, logits: Tensor) -> Tensor:
-        """The cost of each tile's risk: a multiple of minus the log of the chance to be safe."""
-        return _RISK_WEIGHT * functional.softplus(logits[..., 1])
-
-    def veto_cost(self, logits: Tensor) -> Tensor:
-        """The cost of how each cell changes around the step."""
-        return self.veto.cost(logits[..., 2])
+    def danger(self, risk: Tensor, change: Tensor) -> Tensor:
+        """A multiple of minus the log of the chance to be safe, and the cost of a change."""
+        return _RISK_WEIGHT * (functional.softplus(risk) + (change - _HAZARD).relu())
 
     def hazards(self, pictures: Tensor) -> Tensor:
         """`[B, N, H, W]`: the cells of `[B, N, C, height, width]` pictures that show a hazard."""
-        return self.own_cost(self._logits(self.look(self.forecaster.tiles(pictures)))) > _HAZARD
+        own, _ = self._heads(self.heads, self.look(self.forecaster.tiles(pictures)))
+        return self.own_cost(own) > _HAZARD
 
     def faded(self, costs: Tensor) -> Tensor:
         """`[B, T, H, W]`, from the `[B, T - 1, H, W]` costs of the steps ahead."""
@@ -135,8 +143,14 @@ class Forecast(nn.Module):
             )
         return self.forecaster.tiles(frames.unflatten(1, (2, self.channels)))
 
-    def _logits(self, features: Tensor) -> Tensor:
-        logits: Tensor = self.heads(functional.leaky_relu(features, _LEAK))
+    def _heads(self, heads: nn.Module, features: Tensor) -> tuple[Tensor, ...]:
+        logits: Tensor = heads(functional.leaky_relu(features, _LEAK)).to(self.floor.dtype)
         if not torch.compiler.is_compiling() and logits.isnan().any():
             raise FloatingPointError("the network's output is NaN")
-        return logits.to(self.floor.dtype)
+        return logits.movedim(-1, 0).contiguous().unbind()
+
+    def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *further: Any) -> None:
+        """A checkpoint of release 0.1.0 has no veto, and gets an untrained one."""
+        for name, weight in self.veto.state_dict().items():
+            state.setdefault(f"{prefix}veto.{name}", weight * name.startswith("read"))
+        super()._load_from_state_dict(state, prefix, *further)

@@ -53,9 +53,9 @@ class Forecaster(nn.Module):
         """`[B, N, C, height, width]` pictures in [0, 1] as standardised `[B, N, H, W, D]` tiles."""
         side = self.cell_pixels
         batch, count, channels, height, width = pictures.shape
-        standard = torch.addcmul((-self.mean / self.scale)[:, None, None], pictures, 1 / self.scale)
-        cut = standard.reshape(batch, count, channels, height // side, side, width // side, side)
-        return cut.permute(0, 1, 3, 5, 2, 4, 6).flatten(4)
+        cut = pictures.reshape(batch, count, channels, height // side, side, width // side, side)
+        shift = (-self.mean / self.scale)[:, None].expand(-1, side**2).flatten()
+        return torch.addcmul(shift, cut.permute(0, 1, 3, 5, 2, 4, 6).flatten(4), 1 / self.scale)
 
     def pictures(self, tiles: Tensor) -> Tensor:
         """The inverse of `tiles`."""
@@ -77,10 +77,7 @@ class Forecaster(nn.Module):
         embedded = functional.silu(self.embed(tiles))
         state = self.merge(torch.cat([embedded[:, 0], embedded[:, 1]], dim=3)).flatten(1, 2)
         if marks is not None:
-            state = (
-                state
-                + functional.pad(marks.to(state), (0, state.shape[2] - marks.shape[1]))[:, None]
-            )
+            state = state + functional.pad(marks, (0, state.shape[2] - 8))[:, None].to(state)
         grid = tiles.shape[2:4]
         states, step = [self.read.on_grid(*grid)(state)], self.step.on_grid(*grid)
         for _ in range(steps):
@@ -115,28 +112,30 @@ class _Block(nn.Module):
 
         The neighbours are gathered by index, which at these sizes is faster than a convolution.
         """
-        device, edges = self.edge_bias.device, self.edge_bias
-        rows = torch.arange(height, device=device)[:, None, None]
-        columns = torch.arange(width, device=device)[:, None]
-        bias = (rows == 0) * edges[0] + (rows == height - 1) * edges[1] + self.receive.bias
-        bias = (bias + (columns == 0) * edges[2] + (columns == width - 1) * edges[3]).flatten(0, 1)
+        device, reach, side = self.edge_bias.device, self.reach, 2 * self.reach + 1
+        rows = torch.arange(-reach, height + reach, device=device)[:, None, None]
+        columns = torch.arange(-reach, width + reach, device=device)[:, None]
+        # The grid gets a border of the cells from its other side, whose messages have a gain.
+        bordered = (rows % height * width + columns % width).flatten()
+        gain = self.wrap_gain[0].where(rows != rows % height, 1.0)
+        gain = (gain * self.wrap_gain[1].where(columns != columns % width, 1.0)).flatten(0, 1)
+        places = torch.arange(len(bordered), device=device).view(len(rows), len(columns))
+        neighbours = places.unfold(0, side, 1).unfold(1, side, 1).flatten()
 
-        offsets = torch.arange(-self.reach, self.reach + 1, device=device)[:, None]
-        rows, columns = rows[..., None, None] + offsets[:, None], columns[..., None, None] + offsets
-        neighbours = (rows % height * width + columns % width).flatten()
-        gain = torch.where((rows < 0) | (rows >= height), self.wrap_gain[0], 1.0)
-        gain = gain * torch.where((columns < 0) | (columns >= width), self.wrap_gain[1], 1.0)
-        gain = gain.reshape(height * width, -1)
+        rows, columns = rows[reach:-reach], columns[reach:-reach]
+        edges = rows == 0, rows == height - 1, columns == 0, columns == width - 1
+        on_edge = torch.cat(torch.broadcast_tensors(*edges), dim=2).flatten(0, 1).to(gain)
+        bias = on_edge @ self.edge_bias + self.receive.bias
         weights = (self.receive.weight.chunk(2), self.own.weight.chunk(2), bias.chunk(2, dim=1))
         halves = [
             (far.T, own.T, each.contiguous()) for far, own, each in zip(*weights, strict=True)
         ]
 
         def updated(state: Tensor) -> Tensor:
-            sent = self.send(state).index_select(1, neighbours).reshape(-1, *gain.shape)
-            received, cells = (sent * gain).flatten(0, 1), state.flatten(0, 1)
+            sent, cells = self.send(state).index_select(1, bordered) * gain, state.flatten(0, 1)
+            received = sent.index_select(1, neighbours).view(-1, self.receive.in_features)
             gate, value = (
-                torch.addmm(received @ far, cells, own).reshape(-1, *each.shape) + each
+                torch.addmm(received @ far, cells, own).view(-1, *each.shape) + each
                 for far, own, each in halves
             )
             state = state + self.update(functional.silu(gate) * value)

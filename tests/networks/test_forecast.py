@@ -85,28 +85,28 @@ def test_one_network_reads_its_own_forecast_on_any_grid(grid):
     tiles = network.forecaster.tiles(frames.unflatten(1, (2, 2)) / 255)
     torch.testing.assert_close(network.forecaster.pictures(tiles).flatten(1, 2), frames / 255)
     drawn = network.heads(leaky_relu(network.look(network.forecaster(tiles, 5)), 0.1))
-    torch.testing.assert_close(network.logits(frames / 255)[..., :2], drawn)
-
-    torch.nn.init.normal_(network.veto.head.weight)
-    shown = torch.cat([tiles[:, 1:], network.forecaster(tiles, 5)], dim=1)
-    vetoed = network.veto(network.veto.read(shown))
-    torch.testing.assert_close(network.logits(frames / 255)[..., 2], vetoed)
+    torch.testing.assert_close(torch.stack(network.logits(frames / 255)[:2], dim=4), drawn)
 
 
 @pytest.mark.parametrize(("tile", "steps"), [(0, [1]), (1, [1, 2]), (3, [2, 3, 4]), (5, [4, 5])])
 def test_the_veto_reads_the_tiles_before_a_step_after_it_and_one_later(tile, steps):
-    veto, tiles = policy_of().network.veto, torch.zeros(2, 6, 1, 1, 8)
-    tiles[1, tile] = 1
-    assert not veto.cost(veto(veto.read(100 * tiles))).any()
-    torch.nn.init.normal_(veto.head.weight)
-    changed = veto(veto.read(tiles)).diff(dim=0).flatten().abs() > 1e-6
+    network, frames, states = (
+        policy_of().network,
+        torch.zeros(2, 4, 2, 2),
+        torch.zeros(2, 5, 1, 1, 8),
+    )
+    (states[1, tile - 1] if tile else frames[1]).fill_(1)
+    network.forecaster.states = lambda *_: states
+    assert not network.logits(frames)[2].any()
+    torch.nn.init.normal_(network.veto.head.weight)
+    changed = network.logits(frames)[2].diff(dim=0).flatten().abs() > 1e-6
     assert (changed.nonzero().flatten() + 1).tolist() == steps
 
 
 def test_a_tile_that_switches_off_every_unit_can_still_be_learned():
     network = Forecast(2, 1, 1, hidden=8)
     torch.nn.init.constant_(network.look.bias, -100)
-    network.logits(torch.ones(1, 2, 1, 1)).sum().backward()
+    network.logits(torch.ones(1, 2, 1, 1))[0].sum().backward()
     assert network.look.bias.grad.all()
 
 
