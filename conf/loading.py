@@ -1,5 +1,6 @@
 """From a command's arguments to its config: the preset, then files, then the command line."""
 
+import math
 import os
 from collections.abc import Sequence
 from functools import cache
@@ -78,7 +79,14 @@ def with_preset(settings: Sequence[Setting]) -> Config:
     }
     files = [PRESETS[name], *(_OVERLAYS / f"{each}.yaml" for each in overlays if overlays[each])]
     layers = [setting for path in files for setting in flattened(_built_in(path))]
-    return _config([Setting("experiment", name, name), *layers, *settings])
+    config = _config([Setting("experiment", name, name), *layers, *settings])
+    if config.network.target != "resnet18" or {"network.target", "trainer.max_steps"} & {*given}:
+        return config
+    # A ResNet's steps are for 1,000 demonstrations, and it has fitted fewer much sooner.
+    share = min(config.data.levels / 1000, 1) ** 0.5
+    lengths = {"max_steps", "val_check_interval"} - {key.removeprefix("trainer.") for key in given}
+    shorter = {key: math.ceil(share * config.trainer[key]) for key in lengths}
+    return with_values(config, {"trainer": config.trainer | shorter})
 
 
 def _has_video(folder: Any) -> bool:

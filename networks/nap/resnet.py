@@ -77,9 +77,10 @@ class _WrappingConv(nn.Module):
 
 
 class _SkippingConv(nn.Module):
-    """A bias-free, zero-padded 3x3 convolution that skips the taps that only ever meet padding.
+    """A bias-free, zero-padded 3x3 convolution that skips the taps on padding above and below.
 
-    The result is the same. On the one-row maps of a small grid it takes under half the time.
+    The result is the same. On the maps of one or two rows that a small grid leaves, each row is one
+    matrix product, which takes about half the time.
     """
 
     def __init__(self, conv: nn.Conv2d) -> None:
@@ -87,13 +88,14 @@ class _SkippingConv(nn.Module):
         self.weight, self.stride = conv.weight, conv.stride
 
     def forward(self, x: Tensor) -> Tensor:
-        if x.shape[2] > 1:
+        if (height := x.shape[2]) > 2:
             return functional.conv2d(x, self.weight, None, self.stride, padding=1)
-        reach = int(x.shape[3] > 1)
-        taps = self.weight[:, :, 1, 1 - reach : 2 + reach].transpose(1, 2).flatten(1)
-        row = functional.pad(x[:, :, 0].transpose(1, 2), (0, 0, reach, reach))
-        windows = row.unfold(1, 2 * reach + 1, self.stride[1]).transpose(2, 3).flatten(2)
-        return functional.linear(windows, taps)[:, None].permute(0, 3, 1, 2)
+        padded = functional.pad(x.permute(0, 2, 3, 1), (0, 0, 1, 1))
+        windows = padded.unfold(2, 3, self.stride[1]).permute(0, 2, 1, 4, 3).flatten(2)
+        taps = self.weight.permute(0, 2, 3, 1)  # As it lies in memory, and so will its gradient.
+        by_row = (taps[:, 1 - row : 1 - row + height] for row in range(0, height, self.stride[0]))
+        rows = [functional.linear(windows, each.flatten(1)) for each in by_row]
+        return torch.stack(rows, dim=1).permute(0, 3, 1, 2)
 
 
 def _resnet18(channels: int, actions: int = 5) -> ResNet:
