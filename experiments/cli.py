@@ -1,11 +1,13 @@
 """The three commands. torch is imported late, so `--help` and a wrong key answer at once."""
 
+import gc
 import json
 import os
 import signal
 import sys
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import reduce, wraps
 from pathlib import Path
 from typing import Any
@@ -62,6 +64,18 @@ def _command(help_text: Callable[[], str]) -> Callable[[Command], Callable[..., 
     return decorate
 
 
+@contextmanager
+def _importing() -> Iterator[None]:
+    """The libraries make millions of lasting objects, which the collector would search again."""
+    is_first = "torch" not in sys.modules and gc.isenabled()
+    if is_first:
+        gc.disable()
+    yield
+    if is_first:
+        gc.freeze()
+        gc.enable()
+
+
 def _keys(keys: Keys, defaults: object, other: str = "") -> str:
     """Each key with its meaning, its range, and its value in `defaults`, or else the `other`."""
     rows = {}
@@ -97,9 +111,9 @@ def train_command(arguments: Sequence[str]) -> int:
     config = load_config(arguments)
     if config.resume is None:
         check_free(config.out)
-    from wayfox.experiments.runs.results import summary
-    from wayfox.experiments.training import train
-
+    with _importing():
+        from wayfox.experiments.runs.results import summary
+        from wayfox.experiments.training import train
     if finished := train(config):
         print(summary(finished))
     return 0
@@ -109,9 +123,9 @@ def train_command(arguments: Sequence[str]) -> int:
 def evaluate_command(arguments: Sequence[str]) -> int:
     """`python evaluate.py`, or `wayfox-evaluate`."""
     config = load_evaluation_config(arguments)
-    from wayfox.experiments.evaluation import evaluate
-    from wayfox.experiments.runs.results import summary
-
+    with _importing():
+        from wayfox.experiments.evaluation import evaluate
+        from wayfox.experiments.runs.results import summary
     if finished := evaluate(config):
         print(summary(finished))
     return 0
@@ -121,6 +135,6 @@ def evaluate_command(arguments: Sequence[str]) -> int:
 def sweep_command(arguments: Sequence[str]) -> int:
     """`python sweep.py`, or `wayfox-sweep`. It exits 1 if a cell is left unfinished."""
     sweep = load_sweep(arguments)
-    from wayfox.experiments.sweeps.running import run_sweep
-
+    with _importing():
+        from wayfox.experiments.sweeps.running import run_sweep
     return FAILED if run_sweep(sweep) else 0

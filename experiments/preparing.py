@@ -1,7 +1,9 @@
 """Make sure that a config means what its writer meant, or tell them."""
 
+import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from importlib import import_module
 from inspect import Parameter
 from typing import Any
@@ -10,10 +12,11 @@ import gymnasium as gym
 from gymnasium.envs.registration import load_env_creator
 from pytorch_lightning.utilities import rank_zero_warn
 
-from wayfox.conf import Config, EvaluationConfig, load_config
+from wayfox.conf import Config, ConfigError, load_config
 from wayfox.conf.loading import PRESETS
-from wayfox.conf.merging import with_values
+from wayfox.conf.merging import BOOLEANS, unknown, with_values
 from wayfox.conf.schema import JEWEL_HUNT, MAX_LEVELS
+from wayfox.conf.settings import plain_meaning
 from wayfox.conf.storing import differences, secret_keys
 from wayfox.experiments import components
 from wayfox.experiments.recipes import RECIPES, Recipe, recipe_of
@@ -24,62 +27,84 @@ _READ_BY_ALL = (
     *("experiment", "method", "seed", "init", "env.", "network.", "optimizer.", "logger."),
     *("callbacks", "trainer.", "data.val_levels", "data.test_levels"),
 )
-_MAKES = components.parameters(gym.make)
 
 
 def with_typed_arguments(config: Config) -> Config:
-    """Give each set of arguments the types of the parameters that it goes to.
+    """Check each set of arguments, and give it the types of the parameters that it goes to.
 
     A run that resumes keeps what it was trained with, so only its free keys are read.
     """
-    logger, network, loss = config.logger, config.network, config.nap.loss
-    values = _for("logger", logger.target, logger.kwargs, components.LOGGERS)
-    values["callbacks"] = [
-        each | {"kwargs": kwargs}
+    callbacks = [
+        each | {"kwargs": _checked(f"callbacks[{number}]", {}, **each)}
         for number, each in enumerate(config.callbacks)
-        for kwargs in _for(f"callbacks[{number}]", each["target"], each["kwargs"], {}).values()
     ]
+    values = {"logger.kwargs": _checked("logger", components.LOGGERS, **vars(config.logger))}
     if config.resume is None:
-        config = with_values(config, _for("method", config.method, config.method_kwargs, RECIPES))
-        values |= _for("network", network.target, network.kwargs, recipe_of(config).networks)
-        values |= _for("nap.loss", loss.target, loss.kwargs, components.LOSSES)
-        values |= _for_environment(config.env.id, config.env.kwargs)
-    return with_values(config, values)
+        own = _checked("method", RECIPES, config.method, config.method_kwargs)
+        networks = recipe_of(config := replace(config, method_kwargs=own)).networks
+        values["network.kwargs"] = _checked("network", networks, **vars(config.network))
+        values["nap.loss.kwargs"] = _checked("nap.loss", components.LOSSES, **vars(config.nap.loss))
+        values["env.kwargs"] = typed_for_environment(config.env.id, config.env.kwargs)
+    return with_values(config, {**values, "callbacks": callbacks})
 
 
-def with_typed_evaluation(config: EvaluationConfig, env_id: str | None) -> EvaluationConfig:
-    """The same for an evaluation in the environment `env_id`."""
-    typed = _for_environment(env_id, config.changes.get("env.kwargs", {}))
-    return with_values(config, {"changes": config.changes | typed})
-
-
-def _for(
-    key: str, target: str | None, kwargs: dict[str, Any], built_in: Mapping[str, str]
-) -> dict[str, Any]:
-    """The key of a component's arguments, and their typed values. It is imported only for text."""
-    name = components.key_names(key)[1]
-    if target is None or not _has_text(kwargs):
-        return {name: kwargs}
-    named = _parameters(components.find(key, target, built_in))
-    return {name: components.typed_arguments(name, kwargs, named)}
-
-
-def _for_environment(env_id: str | None, kwargs: dict[str, Any]) -> dict[str, Any]:
-    named = dict(_MAKES)
-    if _has_text(kwargs):
-        env_id = env_id or JEWEL_HUNT
-        module, name = env_id.split(":", 1) if imports_code(env_id) else ("minigrid", env_id)
+def typed_for_environment(env_id: str | None, kwargs: dict[str, Any]) -> dict[str, Any]:
+    """The same for `env.kwargs`. What the environment does not take, making it will name."""
+    named, env_id = _parameters(gym.make), env_id or JEWEL_HUNT
+    module, name = env_id.split(":", 1) if imports_code(env_id) else ("minigrid", env_id)
+    if any(isinstance(each, str) for each in kwargs.values()):
         components.search_working_folder()
-        with suppress(gym.error.Error, ImportError):  # Making it will name the cause.
+        with suppress(gym.error.Error, ImportError):
             if name not in gym.registry:
                 import_module(module)
             entry: Any = gym.spec(name).entry_point
             named |= _parameters(load_env_creator(entry) if isinstance(entry, str) else entry)
-    return {"env.kwargs": components.typed_arguments("env.kwargs", kwargs, named)}
+    return {name: _typed(f"env.kwargs.{name}", kwargs[name], named.get(name)) for name in kwargs}
 
 
-def _has_text(kwargs: dict[str, Any]) -> bool:
-    return any(isinstance(each, str | dict) for each in kwargs.values())
+def _checked(
+    key: str, built_in: Mapping[str, str], target: str | None, kwargs: dict[str, Any]
+) -> dict[str, Any]:
+    """Refuse a name that the `target` does not take, or a plainly wrong type."""
+    if target is None or not kwargs:
+        return kwargs
+    function, prefix = components.find(key, target, built_in), components.key_names(key)[1]
+    own, named, typed = components.parameters(function), _parameters(function), {}
+    for name, value in kwargs.items():
+        if name not in own and not any(each.kind is each.VAR_KEYWORD for each in own.values()):
+            known = [f"{prefix}.{each}" for each in own] or [f"{key}.target"]
+            raise ConfigError(unknown("key", f"{prefix}.{name}", known))
+        typed[name] = value = _typed(f"{prefix}.{name}", value, named.get(name))
+        wanted = own[name].annotation if name in own else Any
+        if wanted in (int, float, bool) and type(value) not in (wanted, wanted is float and int):
+            raise ConfigError(f"{prefix}.{name} must be {wanted.__name__}, got {value!r}")
+    return typed
+
+
+def _typed(key: str, value: Any, parameter: Parameter | None) -> Any:
+    """As text, `no` and `false` are true. So they are refused if the parameter has no type."""
+    if isinstance(value, dict):
+        return {name: _typed(f"{key}.{name}", each, None) for name, each in value.items()}
+    if not isinstance(value, str):
+        return value
+    hints = f"{parameter.annotation} {type(parameter.default)}" if parameter else ""
+    kinds = set(re.findall(r"\w+", hints))
+    word = value.strip().lower()
+    if "bool" in kinds and word in BOOLEANS:
+        return BOOLEANS[word]
+    if kinds & {"str", "Literal"}:
+        return value
+    if kinds & {"int", "float"} and type(number := plain_meaning(word)) in (int, float):
+        return number
+    is_flag = parameter and parameter.annotation is parameter.empty and "bool" in kinds
+    if is_flag or (parameter and parameter.annotation in (bool, "bool")):
+        raise ConfigError(f"{key} must be true or false, got {value!r}")
+    if word in BOOLEANS:
+        raise ConfigError(
+            f"{key} is the text {value!r}, and its parameter has no type that says whether it takes"
+            " text or a boolean; write true or false with no quotes, or annotate it"
+        )
+    return value
 
 
 def _parameters(function: Any) -> dict[str, Parameter]:

@@ -1,8 +1,7 @@
 """One training run, from its config to its folder."""
 
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 
 import torch
@@ -12,22 +11,18 @@ from wayfox.conf import Config
 from wayfox.datamodules.task import TaskData
 from wayfox.experiments import components
 from wayfox.experiments.errors import RunError
-from wayfox.experiments.finishing import finish
+from wayfox.experiments.evaluation import judged
 from wayfox.experiments.fitting.callbacks import SeedEachBatch, users_callbacks
 from wayfox.experiments.fitting.failures import supervised
 from wayfox.experiments.fitting.run import Run
 from wayfox.experiments.fitting.saving import Saving
-from wayfox.experiments.fitting.trainer import (
-    build_trainer,
-    check_for_training,
-    quiet_lightning,
-)
+from wayfox.experiments.fitting.trainer import build_trainer, check_for_training, quiet_lightning
 from wayfox.experiments.preparing import warn_of_lost_keys, with_typed_arguments
 from wayfox.experiments.recipes import Recipe, recipe_of
 from wayfox.experiments.runs import checkpoints
 from wayfox.experiments.runs import folder as run_folder
 from wayfox.experiments.runs.checkpoints import Saved
-from wayfox.experiments.runs.results import Finished, read_results
+from wayfox.experiments.runs.results import Finished, read_results, write_results
 from wayfox.experiments.runs.resuming import is_over, resumed
 from wayfox.experiments.runs.splits import check_unchanged
 from wayfox.experiments.tasks import Task, task_of
@@ -60,7 +55,7 @@ def train(config: Config) -> Finished | None:
             if last and is_over(config, last) and (done := read_results(folder)):
                 path = config.data.path or config.data.tracks
                 if path and Path(path).exists():  # It may have changed.
-                    _data(recipe, task_of(config, recipe.needs))
+                    checked_data(recipe, task_of(config, recipe.needs))
                 return Finished(folder, done) if is_first else None
         return _fit(recipe, config, held, last)
 
@@ -69,7 +64,7 @@ def _fit(recipe: Recipe, given: Config, held: ExitStack, last: Saved | None) -> 
     started = time.perf_counter() - (last.seconds if last else 0)
     task, users = task_of(given, recipe.needs), users_callbacks(given)
     first = checkpoints.of_run(given.init, key="init") if given.init and not last else None
-    data = _data(recipe, task)
+    data = checked_data(recipe, task)
     config = task.config  # With what the task has read from the data.
     torch.manual_seed(config.seed)
     module = recipe.module(task, trains=True)
@@ -88,7 +83,9 @@ def _fit(recipe: Recipe, given: Config, held: ExitStack, last: Saved | None) -> 
     callbacks = [run, final, *users, saving, SeedEachBatch(config.seed)]
     trainer = build_trainer(config.trainer, callbacks)
 
-    with supervised(trainer), _flushing_denormals():
+    torch.set_flush_denormal(True)  # Gradients that have all but vanished slow a CPU down.
+    held.callback(torch.set_flush_denormal, False)
+    with supervised(trainer):
         trainer.fit(module, datamodule=data, ckpt_path=last.path if last else None)
         if cause := module.unfinished():
             raise RunError(
@@ -102,21 +99,13 @@ def _fit(recipe: Recipe, given: Config, held: ExitStack, last: Saved | None) -> 
         if not trainer.is_global_zero:
             return None
         further = {"val": best.val} if best.val else {}
-        return finish(run.folder, recipe, task, module, data, best, further, started)
+        measured = judged(run.folder, recipe, task, module, data, best, further)
+        return write_results(run.folder, measured, run.seconds)
 
 
-def _data(recipe: Recipe, task: Task) -> TaskData:
+def checked_data(recipe: Recipe, task: Task) -> TaskData:
+    """The data to train on. For a run that resumes, it must be what that began with."""
     data = recipe.data(task, trains=True)
     if task.config.resume:
         check_unchanged(task.config.resume, task.record)
     return data
-
-
-@contextmanager
-def _flushing_denormals() -> Iterator[None]:
-    """Gradients that have all but vanished make a CPU's arithmetic several times slower."""
-    torch.set_flush_denormal(True)
-    try:
-        yield
-    finally:
-        torch.set_flush_denormal(False)

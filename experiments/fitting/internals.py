@@ -20,16 +20,6 @@ def continue_at(trainer: Trainer, step: int, epoch: int) -> None:
     trainer.fit_loop.epoch_progress.increment_by(epoch)
 
 
-def batch_in_run(trainer: Trainer) -> int:
-    """The number of the current batch, counted over all epochs and resumptions."""
-    return trainer.fit_loop.total_batch_idx
-
-
-def batch_in_epoch(trainer: Trainer) -> int:
-    """The number of the current batch in its epoch."""
-    return trainer.fit_loop.batch_idx
-
-
 def leave_signals_alone(trainer: Trainer) -> None:
     """Lightning installs no handlers in this stage, but restores the present ones at its end."""
     connector: Any = trainer._signal_connector

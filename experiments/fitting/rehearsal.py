@@ -4,15 +4,11 @@ import os
 import resource
 import sys
 import warnings
-from collections.abc import Iterable
 from copy import deepcopy
 from pathlib import Path
-from typing import Any
-from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor
-from torch.utils._python_dispatch import TorchDispatchMode
 
 from wayfox.conf import Config, ConfigError
 from wayfox.datamodules.task import TaskData
@@ -39,50 +35,44 @@ def rehearse(module: Method, data: TaskData, config: Config) -> None:
 def step_memory(module: Method, data: TaskData, limit: int = sys.maxsize) -> int:
     """The bytes that the heaviest step needs, from two samples through a copy of the module.
 
-    Once a batch is sure to pass `limit`, it may give up with what it has counted so far.
+    That is about twice what it keeps for the backward pass, less the weights. Once a batch is sure
+    to pass `limit`, it gives up with what it has counted, lest two samples exhaust the memory.
     """
-    copy, size = deepcopy(module), min(data.batch_size, 2)
-    counter = _PeakMemory(copy.parameters(), max(limit * size // data.batch_size, limit // 8))
-    with torch.random.fork_rng(devices=[]), torch.enable_grad(), warnings.catch_warnings(), counter:
+    copy, size, kept, peak = deepcopy(module), min(data.batch_size, 2), dict[int, int](), 0
+    weights = {each.untyped_storage().data_ptr() for each in copy.parameters()}
+
+    def count(tensor: Tensor) -> Tensor:
+        nonlocal peak
+        if (
+            tensor.layout == torch.strided
+            and (own := tensor.untyped_storage()).data_ptr() not in weights
+        ):
+            kept[own.data_ptr()] = own.nbytes()
+        if (peak := max(peak, 2 * sum(kept.values()))) > max(
+            limit * size // data.batch_size, limit // 8
+        ):
+            raise MemoryError
+        return tensor.detach()
+
+    counting = torch.autograd.graph.saved_tensors_hooks(count, lambda tensor: tensor)
+    with (
+        torch.random.fork_rng(devices=[]),
+        torch.enable_grad(),
+        warnings.catch_warnings(),
+        counting,
+    ):
         warnings.filterwarnings("ignore", ".*self.log")  # No Trainer is there to log to.
         try:
             for loss in copy.rehearsal_losses(data.samples[[0] * size]):
                 if isinstance(loss, Tensor) and loss.requires_grad:
                     loss.backward()
-        except _TooMuchError:
+                kept.clear()
+        except MemoryError:
             pass
         except (TypeError, ValueError, RuntimeError, AttributeError, FloatingPointError) as error:
             keys = "data.batch_size=1, " * (size == 1) + "network or nap.loss"
             raise ConfigError(f"{keys}: failed on a first sample: {error}") from None
-    return counter.peak * data.batch_size // size
-
-
-class _TooMuchError(Exception):
-    """The rehearsal itself might run out of memory."""
-
-
-class _PeakMemory(TorchDispatchMode):
-    """The most bytes that the operators' results have held at once.
-
-    Those with the shape of a weight are left out, since they do not grow with the batch.
-    """
-
-    def __init__(self, weights: Iterable[Tensor], most: int) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
-        self.peak, self._most = 0, most
-        self._fixed = {tuple(sorted(each.shape)) for each in weights}
-        self._alive: WeakKeyDictionary[torch.UntypedStorage, int] = WeakKeyDictionary()
-
-    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        result = func(*args, **kwargs or {})
-        for each in result if isinstance(result, tuple | list) else [result]:
-            is_dense = isinstance(each, Tensor) and each.layout == torch.strided
-            if is_dense and tuple(sorted(each.shape)) not in self._fixed:
-                self._alive[each.untyped_storage()] = each.untyped_storage().nbytes()
-        self.peak = max(self.peak, sum(self._alive.values()))
-        if self.peak > self._most:
-            raise _TooMuchError
-        return result
+    return peak * data.batch_size // size
 
 
 def _memory() -> int:

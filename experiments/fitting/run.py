@@ -1,5 +1,6 @@
 """The callback that gives a training run its folder and its logs."""
 
+import os
 import shlex
 import sys
 import time
@@ -9,15 +10,21 @@ from typing import Any
 
 from pytorch_lightning import Callback, LightningModule, Trainer
 from pytorch_lightning.callbacks import ModelCheckpoint
+from pytorch_lightning.loggers import Logger
+from pytorch_lightning.utilities import rank_zero_only
 
+from wayfox.conf import ConfigError
 from wayfox.conf.storing import to_plain, to_yaml
 from wayfox.experiments import components
-from wayfox.experiments.fitting.services import open_logger
 from wayfox.experiments.runs import folder as run_folder
 from wayfox.experiments.runs.checkpoints import Saved
 from wayfox.experiments.runs.metrics_log import BoardLog, MetricsLog
 from wayfox.experiments.runs.splits import write_record
 from wayfox.experiments.tasks import Task
+from wayfox.files import write_text
+
+_ID_ARGUMENT = {"wandb": "id", "mlflow": "run_id", "comet": "experiment_key"}
+_ONLINE = "COMET_START_ONLINE"
 
 
 class Run(Callback):
@@ -68,7 +75,7 @@ class Run(Callback):
                 folder = self._held.enter_context(run_folder.claim(config.out, config.experiment))
             write_record(folder, self._task.record)
             self._held.enter_context(self._task.shown_in(folder))
-            run_folder.write_text(folder / run_folder.CONFIG, to_yaml(config))
+            write_text(folder / run_folder.CONFIG, to_yaml(config))
         self.folder = Path(trainer.strategy.broadcast(str(folder)))
         for each in trainer.checkpoint_callbacks:
             if isinstance(each, ModelCheckpoint) and each.dirpath is None:
@@ -100,3 +107,33 @@ class Run(Callback):
         if trainer.is_global_zero:
             self._csv.write()
             self._board.experiment.flush()
+
+
+@rank_zero_only
+def open_logger(target: str, given: dict[str, Any], run_id: str | None, held: ExitStack) -> Logger:
+    """Begin the service's run, or continue the one with `run_id`. It ends when `held` closes.
+
+    Only the first process does so: MLflow's logger opens its database as soon as it is made.
+    """
+    kwargs = ({_ID_ARGUMENT[target]: run_id} if run_id and target in _ID_ARGUMENT else {}) | given
+    if target == "mlflow" and not ({"tracking_uri", "save_dir"} & set(kwargs)):
+        # Lightning's default is a store of plain files, which MLflow now refuses.
+        kwargs["tracking_uri"] = os.environ.get("MLFLOW_TRACKING_URI", "sqlite:///mlflow.db")
+    # Lightning passes `offline` on as `online`, and `online=False` makes it record nothing.
+    if target == "comet" and (kwargs.pop("offline", False) or kwargs.get("online") is False):
+        kwargs.pop("online", None)
+        held.callback(os.environ.update, {n: v for n, v in os.environ.items() if n == _ONLINE})
+        held.callback(os.environ.pop, _ONLINE)
+        os.environ[_ONLINE] = "0"
+    users_run = getattr(sys.modules.get("wandb"), "run", None)
+    try:
+        logger: Any = components.construct("logger", target, kwargs, components.LOGGERS, Logger)
+        run = logger.experiment if target in _ID_ARGUMENT else None
+    except ConfigError:
+        raise
+    except Exception as error:  # Each service has errors of its own.
+        cause = " ".join(str(error).split())
+        raise ConfigError(f"logger.target={target}: it cannot start: {cause}") from None
+    if target in ("wandb", "comet") and run is not users_run:
+        held.callback(run.finish if target == "wandb" else run.end)  # type: ignore[union-attr]
+    return logger  # type: ignore[no-any-return]

@@ -1,6 +1,5 @@
 """The callback that saves a training run's checkpoints, and stops it on a signal."""
 
-import math
 import signal
 import threading
 import time
@@ -14,7 +13,7 @@ from wayfox.experiments.errors import Interrupted
 from wayfox.experiments.fitting import internals
 from wayfox.experiments.fitting.run import Run
 from wayfox.experiments.runs import checkpoints
-from wayfox.lightning_modules.method import Method
+from wayfox.lightning_modules import Method, Optimization
 from wayfox.lightning_modules.metric_names import metric
 from wayfox.rollouts.children import STOP_SIGNALS
 
@@ -83,7 +82,7 @@ class Saving(Callback):
         if self._best is None or self._rank(results) >= self._rank(self._best):
             self._best, self._validated = results, trainer.global_step
             self._save(trainer, "best")
-        if (internals.batch_in_epoch(trainer) + 1) % trainer.accumulate_grad_batches:
+        if (trainer.fit_loop.batch_idx + 1) % trainer.accumulate_grad_batches:
             self._saved_at = -SAVE_SECONDS  # Half a step cannot be resumed; save after it.
         else:
             self._save(trainer, "last")
@@ -109,9 +108,11 @@ class Saving(Callback):
         self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
     ) -> None:
         """Make the checkpoint stand alone."""
-        length = self.run.config.optimizer.schedule_steps or trainer.estimated_stepping_batches
-        steps = int(length) if length < math.inf else 0
-        checkpoints.stamp(checkpoint, self.run.config, self._stamped, steps, self.run.seconds)
+        config, seconds = self.run.config, self.run.seconds
+        steps = Optimization(**vars(config.optimizer)).steps(pl_module)
+        checkpoints.stamp(
+            checkpoint, config, val=self._stamped, schedule_steps=steps, seconds=seconds
+        )
 
     def _note(self, number: int, _: object) -> None:
         if number == self._signal == signal.SIGINT:

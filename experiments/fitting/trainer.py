@@ -17,15 +17,12 @@ from lightning_fabric.plugins.environments.lightning import LightningEnvironment
 from lightning_fabric.plugins.environments.torchelastic import TorchElasticEnvironment
 from lightning_fabric.utilities.exceptions import MisconfigurationException
 from pytorch_lightning import Callback, Trainer
-from pytorch_lightning.callbacks import (
-    Checkpoint,
-    ProgressBar,
-)
+from pytorch_lightning.callbacks import Checkpoint, ProgressBar
 
 from wayfox.conf import Config, ConfigError
 from wayfox.conf.merging import unknown
 from wayfox.experiments.fitting import internals
-from wayfox.experiments.fitting.progress import StepProgress
+from wayfox.experiments.fitting.callbacks import StepProgress
 
 _HINTS = {name: hint for name, hint in get_type_hints(Trainer.__init__).items() if name != "return"}
 
@@ -50,18 +47,12 @@ _OURS = {
 }
 """Arguments that would break the run folder or the results, each with what to do instead."""
 
-_LEAST = {
-    "max_steps": -1,
-    "max_epochs": -1,
-    "num_sanity_val_steps": -1,
-    "devices": -1,
-    "num_nodes": 1,
-    "accumulate_grad_batches": 1,
-    "check_val_every_n_epoch": 1,
-    "log_every_n_steps": 1,
-    "val_check_interval": 1e-9,
-    "limit_train_batches": 1e-9,
-}
+_LEAST = (
+    dict.fromkeys(("max_steps", "max_epochs", "num_sanity_val_steps", "devices"), -1.0)
+    | dict.fromkeys(("val_check_interval", "limit_train_batches"), 1e-9)
+    | dict.fromkeys(("num_nodes", "accumulate_grad_batches", "log_every_n_steps"), 1.0)
+    | {"check_val_every_n_epoch": 1.0}
+)
 """The lowest values that Lightning can run with, for the numbers where that is not 0."""
 
 _EXPECTED_WARNINGS = (
@@ -77,12 +68,12 @@ _EXPECTED_WARNINGS = (
 def build_trainer(arguments: Mapping[str, Any], callbacks: Sequence[Callback]) -> Trainer:
     """A Trainer with no logger or checkpointing of its own; `callbacks` bring those."""
     for name, value in arguments.items():
-        _check(name, value, _HINTS)
+        _check(name, value)
     has_bar = any(isinstance(each, ProgressBar) for each in callbacks)
     bar = [] if has_bar or arguments.get("enable_progress_bar") is False else [StepProgress()]
     try:
         trainer = Trainer(
-            **{**_DEFAULTS, **arguments},
+            **{**_DEFAULTS, **arguments, **({"enable_progress_bar": False} if bar else {})},
             callbacks=[*callbacks, *bar],
             logger=False,
             enable_checkpointing=any(isinstance(each, Checkpoint) for each in callbacks),
@@ -166,14 +157,14 @@ def _check_device(device: torch.device) -> None:
         ) from None
 
 
-def _check(name: str, value: Any, hints: Mapping[str, Any]) -> None:
+def _check(name: str, value: Any) -> None:
     key = f"trainer.{name}"
-    if name not in hints:
-        raise ConfigError(unknown("key", key, [f"trainer.{real}" for real in hints]))
+    if name not in _HINTS:
+        raise ConfigError(unknown("key", key, [f"trainer.{real}" for real in _HINTS]))
     if name in _OURS:
         raise ConfigError(f"{key} cannot be set: {_OURS[name]}")
-    if not _fits(value, hints[name]):
-        wanted = re.sub(r"\w+\.", "", str(hints[name])).removeprefix("<class '").removesuffix("'>")
+    if not _fits(value, _HINTS[name]):
+        wanted = re.sub(r"\w+\.", "", str(_HINTS[name])).removeprefix("<class '").removesuffix("'>")
         raise ConfigError(f"{key} must be {wanted}, got {value!r}")
     if type(value) in (int, float) and not _LEAST.get(name, 0) <= value < float("inf"):
         raise ConfigError(f"{key} must be at least {_LEAST.get(name, 0):g} and finite, got {value}")

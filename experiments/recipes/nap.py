@@ -81,7 +81,6 @@ class Nap(ImitationRecipe):
             except ValueError as error:
                 raise ConfigError(f"nap.backend=triton: {error}") from None
         loss = components.find("nap.loss", nap.loss.target, components.LOSSES)
-        components.check_kwargs("nap.loss", loss, nap.loss.kwargs)
         return {"loss": partial(loss, **{"lam": nap.lam, "margin": nap.margin, **nap.loss.kwargs})}
 
 

@@ -1,7 +1,7 @@
 """`report.html`: results, learning curves and a method's own sections, in one offline file."""
 
 import base64
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,12 +11,11 @@ from PIL import Image
 
 from wayfox.conf import Config, ConfigError
 from wayfox.conf.storing import to_yaml
-from wayfox.datamodules.batching import level_sizes
-from wayfox.datamodules.task import TaskData
 from wayfox.experiments.reports import animation, plots
 from wayfox.experiments.runs import folder as run_folder
 from wayfox.experiments.runs import results
 from wayfox.experiments.runs.metrics_log import read_rows
+from wayfox.files import write_text
 from wayfox.lightning_modules.metric_names import metric
 
 
@@ -53,32 +52,24 @@ class Section:
     leads: bool = False
 
 
-def write_report(
-    folder: Path,
-    config: Config,
-    sections: Sequence[Section],
-    data: TaskData,
-    measured: Mapping[str, Any],
-    run: Path,
-    trained: Config | None = None,
-) -> None:
-    """Write the report into `folder`.
-
-    Args:
-        folder: where to write.
-        config: the one under which the model was tested on `data`.
-        sections: what the method's recipe shows.
-        data: see above.
-        measured: what goes into `results.json`.
-        run: the training run's folder, for the learning curves.
-        trained: the training run's config, if it is not `config`.
-    """
+def curves_of(run: Path) -> Section:
+    """The learning curves of a training run. A log that cannot be read costs only these."""
     try:
         curves = plots.learning_curves(read_rows(run))
-        note = "" if curves else "The run folder has no logged metrics."
     except ConfigError as error:
-        curves, note = None, str(error)
-    sections = [Section("Learning curves", note, curves), *sections]
+        return Section("Learning curves", str(error))
+    return Section("Learning curves", "" if curves else "The run has logged no metrics.", curves)
+
+
+def write_report(
+    folder: Path,
+    measured: Any,
+    sections: Sequence[Section],
+    config: Config,
+    trained: Config,
+    sizes: Any,
+) -> None:
+    """The `measured` results of a test under `config`, and on any levels of these `sizes`."""
     name, test = results.headline(measured), measured["test"]
     headline = metric(name).headline or "scores {value:.3f} on {name}"
 
@@ -94,9 +85,9 @@ def write_report(
         is_good=results.beats_random(measured) and "warnings" not in measured,
         advice=measured.get("advice", []),
         notes=results.notes(measured),
-        sizes=sorted(level_sizes(data.test)),
+        sizes=sorted(sizes),
         task=config,
-        config_text=to_yaml(trained or config),
+        config_text=to_yaml(trained),
         sections=sorted(sections, key=lambda each: not each.leads),
     )
-    run_folder.write_text(folder / run_folder.REPORT, html)
+    write_text(folder / run_folder.REPORT, html)

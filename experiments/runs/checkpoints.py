@@ -4,6 +4,7 @@ import io
 import pickle
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from textwrap import shorten
 from typing import Any
 
 import torch
@@ -13,7 +14,8 @@ from torch import nn
 from wayfox.conf import Config, ConfigError, Problem
 from wayfox.conf.storing import from_plain, to_plain
 from wayfox.experiments.errors import RunError
-from wayfox.experiments.runs.folder import CHECKPOINTS, replacing
+from wayfox.experiments.runs.folder import CHECKPOINTS
+from wayfox.files import replacing
 from wayfox.lightning_modules.play.migration import migrate
 
 FORMAT = 1
@@ -44,20 +46,7 @@ class Saved:
         try:
             model.load_state_dict(weights)
         except RuntimeError as error:
-            here, there = (
-                {
-                    name: str(list(each.shape))
-                    for name, each in state.items()
-                    if torch.is_tensor(each)
-                }
-                for state in (model.state_dict(), weights)
-            )
-            causes = (
-                f"{name} is {there.get(name, 'absent')} there and {here.get(name, 'absent')} here"
-                for name in sorted(here | there, key=lambda n: n not in here or n not in there)
-                if here.get(name) != there.get(name)
-            )
-            cause = next(causes, " ".join(str(error).split()))
+            cause = shorten(str(error).splitlines()[:2][-1], 300)
             raise ConfigError(f"{self.path}: saved for another network shape: {cause}") from None
 
 
@@ -81,10 +70,8 @@ class WholeCheckpointIO(TorchCheckpointIO):
     def load_checkpoint(self, path: Any, *_: Any, **__: Any) -> dict[str, Any]:
         """Without the state of Lightning's timer, or of its loops, which `continue_at` sets."""
         content = read(Path(path)).content
-        states = {
-            name: each for name, each in content.get("callbacks", {}).items() if name != "Timer"
-        }
-        return content | {"loops": None, "callbacks": states}
+        content.get("callbacks", {}).pop("Timer", None)
+        return content | {"loops": None}
 
 
 def checkpoint_path(run: Path, which: str) -> Path:
@@ -94,15 +81,8 @@ def checkpoint_path(run: Path, which: str) -> Path:
     return run / CHECKPOINTS / f"{which}.ckpt"
 
 
-def stamp(
-    checkpoint: dict[str, Any],
-    config: Config,
-    val: dict[str, float] | None,
-    schedule_steps: int,
-    seconds: float,
-) -> None:
-    """Add what is needed to rebuild the model from this file alone. See `Saved`."""
-    facts: dict[str, Any] = {"val": val, "schedule_steps": schedule_steps, "seconds": seconds}
+def stamp(checkpoint: dict[str, Any], config: Config, **facts: Any) -> None:
+    """Add what rebuilds the model from this file alone, and the other `facts` of a `Saved`."""
     facts["problem"] = config.problem and asdict(config.problem)
     checkpoint["wayfox"] = {"format": FORMAT, "config": to_plain(config), **facts}
 

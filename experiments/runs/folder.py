@@ -4,7 +4,7 @@ import errno
 import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from itertools import count
 from pathlib import Path
@@ -13,8 +13,6 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from wayfox.conf import ConfigError
-from wayfox.files import replacing as replacing
-from wayfox.files import write_text as write_text
 
 CONFIG, METRICS, RESULTS = "config.yaml", "metrics.csv", "results.json"
 EPISODES, REPORT, CHECKPOINTS = "episodes.jsonl", "report.html", "checkpoints"
@@ -108,11 +106,8 @@ def read_json(path: Path, newest: int) -> dict[str, Any]:
 def _new_folder(name: str) -> Path:
     stem = f"{datetime.now():%Y-%m-%d_%H-%M-%S}_{name}"
     Path("runs").mkdir(exist_ok=True)
-    suffixes = (f"_{number}" if number > 1 else "" for number in count(1))
-    while True:
-        folder = Path("runs", stem + next(suffixes))
-        try:
-            folder.mkdir()
-        except FileExistsError:
-            continue
-        return folder
+    for number in count(1):
+        with suppress(FileExistsError):
+            (folder := Path("runs", stem + f"_{number}" * (number > 1))).mkdir()
+            break
+    return folder

@@ -11,6 +11,7 @@ from pytorch_lightning.loggers import Logger, TensorBoardLogger
 
 from wayfox.conf import ConfigError
 from wayfox.experiments.runs import folder as run_folder
+from wayfox.files import write_text
 
 
 def read_rows(folder: Path) -> list[dict[str, float]]:
@@ -66,7 +67,7 @@ class MetricsLog(Logger):
         writer = csv.DictWriter(text, ["step", *names], lineterminator="\n")
         writer.writeheader()
         writer.writerows(self.rows)
-        run_folder.write_text(self.folder / run_folder.METRICS, text.getvalue())
+        write_text(self.folder / run_folder.METRICS, text.getvalue())
 
 
 class BoardLog(TensorBoardLogger):

@@ -13,21 +13,14 @@ import numpy as np
 
 import wayfox
 from wayfox.experiments.runs import folder as run_folder
+from wayfox.files import write_text
 from wayfox.lightning_modules.method import Method
 from wayfox.lightning_modules.metric_names import METRICS, metric
 
 FORMAT = 1
 SPLITS = ("test", "val", "train")
 
-_LIBRARIES = (
-    "torch",
-    "torchvision",
-    "pytorch-lightning",
-    "numpy",
-    "numba",
-    "gymnasium",
-    "minigrid",
-)
+_LIBRARIES = "torch torchvision pytorch-lightning numpy numba gymnasium minigrid"
 
 
 @dataclass(frozen=True)
@@ -43,16 +36,16 @@ def write_episodes(folder: Path, module: Method) -> None:
     if episodes := module.played("test"):
         rows = ({"actions": np.asarray(e.actions).tolist(), "outcome": e.outcome} for e in episodes)
         lines = [json.dumps(row) + "\n" for row in rows]
-        run_folder.write_text(folder / run_folder.EPISODES, "".join(lines))
+        write_text(folder / run_folder.EPISODES, "".join(lines))
 
 
 def write_results(folder: Path, measured: Mapping[str, Any], seconds: float) -> Finished:
     """Write `results.json`. It is written last, so its presence marks a finished folder."""
     versions = {"wayfox": wayfox.__version__, "python": platform.python_version()}
-    versions |= {name: version(name) for name in _LIBRARIES}
+    versions |= {name: version(name) for name in _LIBRARIES.split()}
     results = {"format": FORMAT, **measured, "seconds": round(seconds, 1), "versions": versions}
     results = json.loads(json.dumps(results), parse_constant=lambda _: None)  # JSON has no NaN.
-    run_folder.write_text(folder / run_folder.RESULTS, json.dumps(results, indent=2) + "\n")
+    write_text(folder / run_folder.RESULTS, json.dumps(results, indent=2) + "\n")
     return Finished(folder, results)
 
 
@@ -118,9 +111,9 @@ def table(results: Mapping[str, Any]) -> list[list[str]]:
 
 
 def notes(results: Mapping[str, Any]) -> list[str]:
-    """Sentences on how an RL run's training went."""
+    """Sentences on what the task has found, or on how an RL run's training went."""
     if "env_steps" not in results:
-        return [results["tracks"]["note"]] if "tracks" in results else []
+        return [each["note"] for each in results.values() if type(each) is dict and "note" in each]
     steps = results["steps_to_90"]
     reached = "never reached 90% success" if steps is None else f"reached 90% success at {steps:,}"
     lines = [f"Training took {results['env_steps']:,} environment steps and {reached}."]

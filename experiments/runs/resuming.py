@@ -1,29 +1,18 @@
 """Continue a run from its last checkpoint."""
 
-from dataclasses import replace
 from pathlib import Path
 
 from wayfox.conf import Config, ConfigError
+from wayfox.conf.merging import with_values
 from wayfox.conf.storing import differences
-from wayfox.experiments import components
 from wayfox.experiments.runs import checkpoints
 from wayfox.experiments.runs.checkpoints import Saved
 from wayfox.experiments.runs.metrics_log import read_rows
-from wayfox.experiments.runs.splits import changed_data
+from wayfox.experiments.runs.splits import ChangedData
 
 _FREE = (
-    "trainer.",
-    "logger.",
-    "data.workers",
-    "data.path",
-    "data.footage",
-    "data.tracks",
-    "data.video",
-    "data.picture",
-    "callbacks",
-    "nap.backend",
-    "ppo.asynchronous",
-    "env.render",
+    *("trainer.", "logger.", "callbacks", "nap.backend", "ppo.asynchronous", "env.render"),
+    *("data.path", "data.footage", "data.tracks", "data.video", "data.picture", "data.workers"),
     "play.steps",
 )
 """The keys that a resumed run may change: where and how long it runs, not what it learns."""
@@ -31,14 +20,13 @@ _FREE = (
 _LENGTH = {"trainer.max_steps", "trainer.max_epochs"}
 
 
-def resumed(config: Config, folder: Path, has_schedule: bool = True) -> tuple[Config, Saved | None]:
+def resumed(config: Config, folder: Path, has_schedule: bool) -> tuple[Config, Saved | None]:
     """The config to continue with, and the last checkpoint; None if the run never reached one.
 
     If the method `has_schedule`, a longer run keeps the length of its learning rate's schedule.
     """
     if config.out is not None and Path(config.out).expanduser().resolve() != folder.resolve():
         raise ConfigError("a run resumes in its own folder; drop out=, or copy the folder first")
-    components.check_trust(config, folder, config.trust_code)
     path = checkpoints.checkpoint_path(folder, "last")
     if not path.exists():
         if checkpoints.checkpoint_path(folder, "best").exists():
@@ -51,7 +39,7 @@ def resumed(config: Config, folder: Path, has_schedule: bool = True) -> tuple[Co
     if config.optimizer.schedule_steps == last.schedule_steps and has_schedule:
         changed = [name for name in changed if name != "optimizer.schedule_steps"]
     if (config.data.footage is None) != (last.config.data.footage is None):
-        raise changed_data(str(folder), "data.footage was added or removed")
+        raise ChangedData(folder, "data.footage was added or removed")
     for name in changed:
         if not name.startswith(_FREE):
             shape = ", which would give another network shape" * name.startswith("network.")
@@ -65,9 +53,7 @@ def resumed(config: Config, folder: Path, has_schedule: bool = True) -> tuple[Co
     if config.play.steps < (played := _played(last)):
         raise ConfigError(f"play.steps must be at least {played:,}, which the run has played")
     if _LENGTH.intersection(changed) and has_schedule:
-        config = replace(
-            config, optimizer=replace(config.optimizer, schedule_steps=last.schedule_steps)
-        )
+        config = with_values(config, {"optimizer.schedule_steps": last.schedule_steps})
     return config, last
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from wayfox.conf import ConfigError
 from wayfox.experiments.runs import folder as run_folder
+from wayfox.files import write_text
 
 FORMAT = 1
 
@@ -20,7 +21,7 @@ def write_record(folder: Path, record: Record) -> None:
     """Write the file, unless the record is empty, as it is for generated levels."""
     if record:
         text = json.dumps({"format": FORMAT, **record}, indent=1) + "\n"
-        run_folder.write_text(folder / run_folder.SPLITS, text)
+        write_text(folder / run_folder.SPLITS, text)
 
 
 def read_record(run: str | Path | None) -> Record:
@@ -47,20 +48,15 @@ def check_unchanged(run: str, now: Record) -> None:
         before, after = stored.get(split, {}), now.get(split, {})
         if list(before.values()) != list(after.values()):
             odd = (name for name in before | after if before.get(name) != after.get(name))
-            raise changed_data(run, f"{next(odd, split)} differs from the run's {split} set")
+            raise ChangedData(run, f"{next(odd, split)} differs from the run's {split} set")
 
 
 class ChangedData(ConfigError):
     """A run's data is not what it began with. `cause` names the first difference."""
 
-    cause: str
-
-
-def changed_data(run: str, cause: str) -> ChangedData:
-    """The error for resuming `run` on other data."""
-    error = ChangedData(
-        f"resume={run}: the data has changed: {cause}. A run resumes only on the data that it began"
-        f" with; to train its weights on this data, start a new run with init={run}"
-    )
-    error.cause = cause
-    return error
+    def __init__(self, run: object, cause: str) -> None:
+        super().__init__(
+            f"resume={run}: the data has changed: {cause}. A run resumes only on the data that it"
+            f" began with; to train its weights on this data, start a new run with init={run}"
+        )
+        self.cause = cause

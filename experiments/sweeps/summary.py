@@ -8,9 +8,9 @@ from statistics import fmean, stdev
 from typing import Any
 
 from wayfox.conf.sweep_file import Sweep
-from wayfox.experiments.runs import folder as run_folder
 from wayfox.experiments.runs.results import SPLITS, headline
 from wayfox.experiments.sweeps.figures import Group, sweep_figure
+from wayfox.files import replacing, write_text
 
 CSV, TABLE, FIGURE = "summary.csv", "summary.md", "summary.png"
 
@@ -21,14 +21,7 @@ _FURTHER = {
 }
 """The table has each of these columns if a finished cell has its figure."""
 
-_FOR_RL = (
-    "env_steps",
-    "steps_to_90",
-    "mean_success",
-    "rnet.auroc",
-    "rnet.window_auroc",
-    "mean_val_success",
-)
+_FOR_RL = ("env_steps", "steps_to_90", "mean_success", "mean_val_success")
 
 
 def write_summary(sweep: Sweep, results: Sequence[dict[str, Any] | None]) -> str:
@@ -44,11 +37,10 @@ def write_summary(sweep: Sweep, results: Sequence[dict[str, Any] | None]) -> str
     groups = list(by_key.values())
 
     table = _table(groups, sweep.x_label, measure)
-    run_folder.write_text(sweep.out / TABLE, table)
-    run_folder.write_text(sweep.out / CSV, _csv(sweep, flat, by_key, measure))
-    with run_folder.replacing(sweep.out / FIGURE) as file:
-        figure = sweep_figure([each for each in groups if each.results], sweep.x_label, measure)
-        figure.savefig(file, dpi=110)
+    write_text(sweep.out / TABLE, table)
+    write_text(sweep.out / CSV, _csv(sweep, flat, by_key, measure))
+    with replacing(sweep.out / FIGURE) as file:
+        file.write(sweep_figure([each for each in groups if each.results], sweep.x_label, measure))
     return table
 
 
@@ -65,7 +57,7 @@ def _csv(
 ) -> str:
     seen = dict.fromkeys(name for found in results for name in found or ())
     names = [n for split in SPLITS for n in seen if n.startswith(f"{split}.")]
-    names += [name for name in _FOR_RL if name in seen]
+    names += [name for name in seen if name in _FOR_RL or name.startswith("rnet.")]
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(

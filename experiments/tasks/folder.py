@@ -89,9 +89,9 @@ def _as_stored(found: Named, stored: splits.Record, run: str) -> dict[str, Named
     known, lost = splits.digests(stored, *folders.SPLITS), lost_in(found)
     for name, each in found.items():
         if source_of(each).digest not in known and name not in lost:
-            raise splits.changed_data(run, f"{name} is new or different")
+            raise splits.ChangedData(run, f"{name} is new or different")
     by_digest = {source_of(each).digest: each for each in found.values()}
     for split in folders.SPLITS:
         for name in (name for name, digest in stored[split].items() if digest not in by_digest):
-            raise splits.changed_data(run, f"{name} is missing")
+            raise splits.ChangedData(run, f"{name} is missing")
     return {s: {n: by_digest[digest] for n, digest in stored[s].items()} for s in folders.SPLITS}

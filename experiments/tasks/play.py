@@ -26,6 +26,7 @@ from wayfox.experiments.runs import checkpoints
 from wayfox.experiments.runs import folder as run_folder
 from wayfox.experiments.tasks.environment import Environment
 from wayfox.experiments.tasks.task import Task
+from wayfox.files import replacing
 from wayfox.networks.frames import is_alike
 from wayfox.networks.play.policy import GIVEN
 from wayfox.rollouts.boards.search import Board, NoAgent, board_like, find_board
@@ -106,7 +107,7 @@ class PlayTask(Task):
         board, note = self.board, description(self.board)
         found = {"grid": board.grid, "crop": board.view.window, "repeat": board.repeat}
         found |= {"rendered": board.view.rendered_with is not None, "tiles": board.is_tiled}
-        return {"board": found | {"note": note}}, [Section("The board", note, grid_png(board))]
+        return {"board": found | {"note": note}}, [Section("The board", png=grid_png(board))]
 
     @contextmanager
     def shown_in(self, folder: Path) -> Iterator[None]:
@@ -157,7 +158,7 @@ class PlayTask(Task):
         raise ConfigError(f"{self.environment.name}: {cause}")
 
     def _drawn(self, board: Board, folder: Path) -> Path:
-        with run_folder.replacing(folder / run_folder.GRID) as file:
+        with replacing(folder / run_folder.GRID) as file:
             file.write(grid_png(board))
         return folder / run_folder.GRID
 

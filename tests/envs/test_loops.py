@@ -16,7 +16,7 @@ from wayfox.conf import load_config
 from wayfox.datamodules import RolloutData
 from wayfox.envs.episode import Start
 from wayfox.experiments import train
-from wayfox.experiments.fitting import progress
+from wayfox.experiments.fitting import callbacks
 from wayfox.lightning_modules.method import Method
 from wayfox.rollouts import EnvMaker, Player, episodes
 from wayfox.rollouts.agents import remembering
@@ -162,7 +162,7 @@ def test_the_bar_counts_the_steps_of_an_evaluation(capsys, monkeypatch):
         def play(self, starts):
             return self.player.play(going_up, starts)
 
-    monkeypatch.setattr(progress, "tqdm", lambda **keys: tqdm(**keys | {"mininterval": 0}))
-    trainer = Trainer(accelerator="cpu", logger=False, callbacks=[progress.StepProgress()])
+    monkeypatch.setattr(callbacks, "tqdm", lambda **keys: tqdm(**keys | {"mininterval": 0}))
+    trainer = Trainer(accelerator="cpu", logger=False, callbacks=[callbacks.StepProgress()])
     trainer.test(Stuck(Player(Ring)), RolloutData(0, 2), verbose=False)
     assert "1,000 steps played" in capsys.readouterr().err

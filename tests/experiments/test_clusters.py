@@ -21,8 +21,8 @@ from pytorch_lightning.utilities import rank_zero_only
 from wayfox.conf import load_config
 from wayfox.experiments import train
 from wayfox.experiments.cli import train_command
+from wayfox.experiments.fitting.run import open_logger
 from wayfox.experiments.fitting.saving import Saving
-from wayfox.experiments.fitting.services import open_logger
 from wayfox.rollouts import children
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")

@@ -1,6 +1,7 @@
 """A run remembers which episodes it had, and `init` starts from its weights."""
 
 import json
+import re
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -121,7 +122,7 @@ def test_init_takes_the_weights_and_keeps_what_they_saw_out_of_the_test(trained)
 def test_init_refuses_weights_that_do_not_fit(trained, refusal):
     keys = [*KEYS, f"data.path={trained.parent}/demos"]
     message = refusal(train_command, *keys, f"init={trained}", "network.kwargs.hidden=5")
-    assert "network.tiles.weight is [4, 6, 1, 1] there and [5, 6, 1, 1] here" in message
+    assert re.search(r"network.tiles.weight.*\[4, 6, 1, 1\].*\[5, 6, 1, 1\]", message)
     assert "not a run: no such folder" in refusal(train_command, *keys, "init=absent")
 
 

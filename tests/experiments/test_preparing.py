@@ -4,7 +4,7 @@ from operator import attrgetter
 import pytest
 
 from wayfox.conf import ConfigError, load_config, load_evaluation_config
-from wayfox.experiments.preparing import with_typed_arguments, with_typed_evaluation
+from wayfox.experiments.preparing import typed_for_environment, with_typed_arguments
 
 LAKE, DOOR = "env.id=FrozenLake-v1", "env.id=MiniGrid-DoorKey-5x5-v0"
 
@@ -31,8 +31,8 @@ def test_text_takes_the_type_of_its_parameter(world, key, text, value):
 
 def test_so_it_does_in_an_evaluation():
     given = load_evaluation_config(["env.kwargs.is_slippery='false'"])
-    typed = with_typed_evaluation(given, "FrozenLake-v1")
-    assert typed.changes["env.kwargs"]["is_slippery"] is False
+    typed = typed_for_environment("FrozenLake-v1", given.changes["env.kwargs"])
+    assert typed["is_slippery"] is False
 
 
 @pytest.mark.parametrize(

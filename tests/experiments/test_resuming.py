@@ -240,7 +240,8 @@ def test_nan_stops_the_run_and_is_never_saved(tiny, monkeypatch, capsys, preset)
 def test_a_checkpoint_gives_back_the_problem_that_it_was_saved_with(run, root):
     saved = checkpoints.of_run(run)
     problem = Problem((3, 4), 2, ((0, 1), (1, -1)), (24, 32))
-    checkpoints.stamp(saved.content, replace(saved.config, problem=problem), None, 5, 1.0)
+    facts = {"val": None, "schedule_steps": 5, "seconds": 1.0}
+    checkpoints.stamp(saved.content, replace(saved.config, problem=problem), **facts)
     torch.save(saved.content, "saved.ckpt")
     assert checkpoints.read(Path("saved.ckpt")).config.problem == problem
     assert checkpoints.of_run(root / "tests/data/format-1/nap").config.problem is None

@@ -13,6 +13,7 @@ from wayfox.conf.loading import PRESETS
 from wayfox.experiments import load_policy, train
 from wayfox.experiments.cli import train_command
 from wayfox.experiments.runs import folder as run_folder
+from wayfox.files import replacing
 from wayfox.lightning_modules.method import Method
 
 OWN_CODE = """
@@ -213,7 +214,7 @@ def test_runs_started_together_get_folders_of_their_own():
 
 def test_a_failed_write_leaves_the_old_file_whole(tmp_path):
     def fill_the_disk():
-        with run_folder.replacing(tmp_path / "last.ckpt") as file:
+        with replacing(tmp_path / "last.ckpt") as file:
             file.write(b"half")
             raise OSError(28, "No space left on device")
 
