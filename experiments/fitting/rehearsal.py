@@ -35,8 +35,8 @@ def rehearse(module: Method, data: TaskData, config: Config) -> None:
 def step_memory(module: Method, data: TaskData, limit: int = sys.maxsize) -> int:
     """The bytes that the heaviest step needs, from two samples through a copy of the module.
 
-    That is about twice what it keeps for the backward pass, less the weights. Once a batch is sure
-    to pass `limit`, it gives up with what it has counted, lest two samples exhaust the memory.
+    That is what it keeps for the backward pass, less the weights, and half as much again. Once a
+    batch is sure to pass `limit`, it gives up, lest even two samples exhaust the memory.
     """
     copy, size, kept, peak = deepcopy(module), min(data.batch_size, 2), dict[int, int](), 0
     weights = {each.untyped_storage().data_ptr() for each in copy.parameters()}
@@ -48,7 +48,7 @@ def step_memory(module: Method, data: TaskData, limit: int = sys.maxsize) -> int
             and (own := tensor.untyped_storage()).data_ptr() not in weights
         ):
             kept[own.data_ptr()] = own.nbytes()
-        if (peak := max(peak, 2 * sum(kept.values()))) > max(
+        if (peak := max(peak, 3 * sum(kept.values()) // 2)) > max(
             limit * size // data.batch_size, limit // 8
         ):
             raise MemoryError
