@@ -21,7 +21,7 @@ from matplotlib.figure import Figure
 
 from wayfox.conf import load_config
 from wayfox.datamodules.starts import seeded_starts
-from wayfox.envs.rooms.rules import four_rooms_walls
+from wayfox.envs.rooms import four_rooms_walls
 from wayfox.experiments import train
 from wayfox.experiments.tasks import task_of
 

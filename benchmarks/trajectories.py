@@ -6,13 +6,49 @@ right, 12 steps away. The horizon is 16.
 """
 
 import sys
+from collections import Counter
+from collections.abc import Sequence
 
 from matplotlib.figure import Figure
 
-from wayfox.envs.rooms.rules import AHEAD, four_rooms_walls
-from wayfox.reachability.counting import count_trajectories
+from wayfox.envs.rooms import AHEAD, four_rooms_walls
 
 _SIDE, _HORIZON, _KS, _TOLERANCES = 7, 16, range(1, 6), range(3)
+
+
+def count_trajectories(
+    table: Sequence[Sequence[int]], start: int, goal: int, horizon: int, k: int, tolerance: int
+) -> int:
+    """How many of the `A ** horizon` sequences of actions pay no cost, exactly.
+
+    Reaching the goal is the only reward and ends the episode, so that all the sequences that begin
+    that way count. Trajectories whose last `k + tolerance` states agree are counted together.
+
+    Args:
+        table: `[S, A]`, the state to which each action leads.
+        start: the first state.
+        goal: see above.
+        horizon: the number of actions.
+        k: as for `shortest_path_cost`, as is `tolerance`.
+        tolerance: Δt.
+    """
+    near = [{state} for state in range(len(table))]
+    for _ in range(k - 1):
+        near = [seen.union(*(table[state] for state in seen - {goal})) for seen in near]
+
+    window, finished = k + tolerance, 0
+    running: Counter[tuple[int, ...]] = Counter({(start,): 1})
+    for _ in range(horizon):
+        finished *= len(table[start])
+        extended: Counter[tuple[int, ...]] = Counter()
+        for states, count in running.items():
+            for state in table[states[-1]]:
+                if state == goal:
+                    finished += count
+                elif len(states) < window or state not in near[states[0]]:
+                    extended[(*states, state)[-window:]] += count
+        running = extended
+    return finished + running.total()
 
 
 def moves_from(cell: int) -> list[int]:

@@ -188,9 +188,9 @@ class Ppo:
     hidden: int = key(64, "the width of the actor's and the critic's layers", 1, 8192)
     standardise: bool = key(True, "centre and scale each entry of the observations")
     reward_clip: float | None = key(None, "bounds the reward that is trained on", 1e-9, 1e9)
-    step_penalty: float = key(0.0, "a control: subtracted at every step", 0, 1e6)
+    step_penalty: float = key(0.0, "a control: a share of the largest reward", 0, 1e6)
     count_bonus: float = key(0.0, "a control: added, divided by the root of the visits", 0, 1e6)
-    earlier_rules: bool = key(False, "as in 0.1.0: only uint8 is a picture, and any reward wins")
+    recurrent: bool = key(False, "give the policy a GRU, which remembers the episode")
 
 
 @dataclass(frozen=True)
@@ -206,7 +206,7 @@ class Sprl:
     beta: float = key(0.7, "scale-free: the cost's weight beside the advantage", 0, 100)
     barrier: float = key(0.06, "scale-free: keeps every action possible", 0, 100)
     fade: float = key(1.0, "scale-free: the share of both that success removes", 0, 1)
-    step_penalty: float | None = key(0.01, "scale-free: a share of the largest reward", 0, 100)
+    step_penalty: float = key(0.01, "scale-free: a share of the largest reward", 0, 100)
     memory: int = key(256, "scale-free: how many steps back a revisit is charged", 0, 10_000)
 
 

@@ -8,13 +8,12 @@ from typing import Any
 import yaml
 
 from wayfox.conf.merging import keys_of, with_values
-from wayfox.conf.schema import Config
+from wayfox.conf.schema import JEWEL_HUNT, Config
 from wayfox.conf.settings import Setting, flattened, parse, plain_meaning, read_yaml
 from wayfox.files import without_secrets
 
 BEFORE_THE_KEY: dict[str, Any] = {
     "forecast.veto": False,
-    "ppo.earlier_rules": True,
     "ppo.standardise": False,
     "sprl.memory": 0,
 }
@@ -23,7 +22,7 @@ BEFORE_THE_KEY: dict[str, Any] = {
 A key needs no row if its default does that.
 """
 
-REMOVED: tuple[str, ...] = ("forecast.mark_flips",)
+REMOVED: tuple[str, ...] = ("forecast.mark_flips", "ppo.earlier_rules")
 """The keys that an older run may have. `_up_to_date` reads one first if it has a successor."""
 
 _NOT_STORED = ("out", "resume", "trust_code", "problem")
@@ -74,6 +73,16 @@ def _up_to_date(stored: Mapping[str, Any]) -> dict[str, Any]:
             "max_epochs": -1,
             "val_check_interval": 10_000,
         }
+    if values.get("sprl.step_penalty", 0) is None:
+        del values["sprl.step_penalty"]
+    is_first_release = values.get("ppo.earlier_rules", "ppo.recurrent" not in values)
+    if is_first_release and values.get("method") in ("ppo", "sprl"):
+        # In 0.1.0, only uint8 arrays were pictures, and any reward won where nothing else did.
+        if values["network.target"] in ("encoder", "wayfox.networks:Encoder"):
+            values["network.kwargs"] = {"uint8_only": True} | values.get("network.kwargs", {})
+        said = (None, JEWEL_HUNT, "MountainCar-v0", "Acrobot-v1", "CliffWalking-v1")
+        if values["env.id"] not in said:
+            values["env.success"] = values.get("env.success") or "reward"
     return {key: value for key, value in values.items() if key not in REMOVED}
 
 

@@ -26,10 +26,17 @@ for _name in ("FourRooms", "KeyDoor"):
     for _size in (7, 11):
         gymnasium.register(
             f"wayfox/{_name}-{_size}x{_size}-v0",
-            f"wayfox.envs.rooms.games:{_name}",
+            f"wayfox.envs.rooms:{_name}",
             kwargs={"size": _size},
             disable_env_checker=True,  # Its wrapper would take a tenth of each step.
         )
+for _name, _noise in (("DoorKey-8x8", {"sensor": 0.1}), ("KeyCorridorS3R2", {"screen": 1})):
+    gymnasium.register(
+        f"wayfox/Noisy{_name}-v0",
+        "wayfox.envs.noisy:noisy_view",
+        vector_entry_point="wayfox.envs.noisy:NoisyViews",
+        kwargs={"task": f"MiniGrid-{_name}-v0", **_noise},
+    )
 gymnasium.register("wayfox/MontezumaRevenge-v0", "wayfox.envs.suites:montezuma")
 gymnasium.register("wayfox/FetchPush-v0", "wayfox.envs.suites:fetch_push")
 gymnasium.register("wayfox/MyWayHome-v0", "wayfox.envs.suites:my_way_home")

@@ -3,8 +3,6 @@
 envpool seeds a game when it builds it, so a reset with a seed builds a new one.
 """
 
-from collections.abc import Mapping, Sequence
-from importlib import import_module
 from typing import Any
 
 import gymnasium as gym
@@ -12,6 +10,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 
 from wayfox.envs.outcomes import STANDS_OUT
+from wayfox.envs.suites import require
 
 PREFIX = "envpool:"
 
@@ -34,85 +33,55 @@ class Pool(VectorEnv[Any, Any, Any]):
 
     def __init__(self, name: str, count: int, /, **kwargs: Any) -> None:
         self.name, self.num_envs, self._kwargs = name, count, {"num_threads": 1, **kwargs}
-        self.single_observation_space, self.single_action_space = _spaces(name, kwargs)
-        self._games: Any = None
+        if name not in envpool().list_all_envs():
+            raise gym.error.NameNotFound(f"envpool has no {name}; see envpool.list_all_envs()")
+        if "tile_size" in kwargs:
+            raise TypeError(f"envpool has no tile_size; use env.id={name}, with no prefix")
+        spec = envpool().make_spec(name, **{n: v for n, v in kwargs.items() if n != "render_mode"})
+        seen = spec.gymnasium_observation_space
+        if isinstance(seen, gym.spaces.Dict):
+            seen = gym.spaces.Dict({n: part for n, part in seen.items() if n != _TEXT})
+        self.single_observation_space, self.single_action_space = seen, spec.gymnasium_action_space
+        self.games: Any = None
         self.spec = gym.envs.registration.EnvSpec(name)
 
     def reset(self, *, seed: Any = None, options: Any = None) -> Any:
-        """`seed` has one number for each game."""
-        self._games = _Games(self.name, seed, self._kwargs)
-        return self._games.reset(np.arange(self.num_envs))[0], {}
+        """`seed` has one number for each game. None goes on with those that were built."""
+        count, make = self.num_envs, envpool().make_gymnasium
+        if seed is not None:
+            signed = np.array(seed, np.uint32).view(np.int32).tolist()  # The same bits, as a C int.
+            self.games = make(self.name, num_envs=count, seed=signed, **self._kwargs)
+            self._largest, self._has_ended = np.zeros(count), np.zeros(count, bool)
+        return self._restart(np.arange(count))
 
     def step(self, actions: Any) -> Any:
         """envpool itself would reset at the next step, and ignore that step's action."""
-        seen, rewards, terminated, truncated, info = self._games.step(actions)
+        seen, rewards, terminated, truncated, info = self.advance(actions)
         infos, ended = {}, np.flatnonzero(terminated | truncated)
         if len(ended):
             infos = {"final_obs": seen, "final_info": info}
-            seen = _with_rows(seen, ended, self._games.reset(ended)[0])
+            seen = _with_rows(seen, ended, self._restart(ended)[0])
         return seen, rewards, terminated, truncated, infos
 
-    def close_extras(self, **_: Any) -> None:
-        """envpool ends a game's threads when nothing refers to it."""
-        self._games = None
-
-
-class Single(gym.Env[Any, Any]):
-    """One such game, for evaluation."""
-
-    metadata = {"render_modes": ["rgb_array"], "render_fps": 10}  # noqa: RUF012
-
-    def __init__(self, name: str, /, **kwargs: Any) -> None:
-        self.name, self._kwargs = name, {**kwargs, "num_threads": 1}
-        self.observation_space, self.action_space = _spaces(name, kwargs)
-        self.render_mode = kwargs.get("render_mode")
-        self._game: _Games | None = None
-        self.spec = gym.envs.registration.EnvSpec(name)
-
-    def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
-        """Begin an episode."""
-        super().reset(seed=seed)
-        if seed is not None or self._game is None:
-            drawn = self.np_random.integers(2**32) if seed is None else seed
-            self._game = _Games(self.name, [int(drawn)], self._kwargs)
-        return _first(self._games().reset(np.arange(1)))
-
-    def step(self, action: Any) -> Any:
-        """Take a step."""
-        return _first(self._games().step(np.asarray(action)[None]))
-
-    def render(self) -> Any:
-        """The game's own picture."""
-        return self._games().pool.render()[0]
-
-    def close(self) -> None:
-        """End the game's threads."""
-        self._game = None
-
-    def _games(self) -> Any:
-        if self._game is None:
+    def advance(self, actions: Any) -> Any:
+        """Step with no reset. envpool never sets both flags, so only a reward shows a late win."""
+        if self.games is None:
             raise gym.error.ResetNeeded("no episode is running: call reset() first")
-        return self._game
-
-
-class _Games:
-    """envpool's own pool, with the resets and the flags that Gymnasium's games have."""
-
-    def __init__(self, name: str, seeds: Sequence[int], kwargs: Mapping[str, Any]) -> None:
-        signed = np.array(seeds, np.uint32).view(np.int32).tolist()  # The same bits, as a C int.
-        self.pool = envpool().make_gymnasium(name, num_envs=len(seeds), seed=signed, **kwargs)
-        self._name, self._largest = name, np.zeros(len(seeds))
-        self._has_ended, self._actions = np.zeros(len(seeds), bool), np.empty(0)
-
-    def step(self, actions: Any) -> Any:
-        """envpool never sets both flags, so only its reward shows a win on the last step."""
-        seen, rewards, terminated, truncated, info = self.pool.step(actions)
+        seen, rewards, terminated, truncated, info = self.games.step(actions)
         terminated = terminated | truncated & (rewards > STANDS_OUT * self._largest)
         self._largest = np.maximum(self._largest, rewards)
         self._has_ended, self._actions = terminated | truncated, np.asarray(actions)
-        return seen, rewards, terminated, truncated, info
+        return self.observed(seen), rewards, terminated, truncated, info
 
-    def reset(self, which: Any) -> tuple[Any, Any]:
+    def observed(self, seen: Any) -> Any:
+        """What the agent gets of a batch of the games' own observations."""
+        return seen
+
+    def close_extras(self, **_: Any) -> None:
+        """envpool ends a game's threads when nothing refers to it."""
+        self.games = None
+
+    def _restart(self, which: Any) -> tuple[Any, Any]:
         """The first observations and the info of the games with these numbers, in that order.
 
         A step after the end is envpool's own reset. Unlike its `reset`, that keeps an Atari game
@@ -123,38 +92,53 @@ class _Games:
         such a level is drawn again.
         """
         if self._has_ended[which].all():
-            seen, *_, info = self.pool.step(self._actions[which], which.astype(np.int32))
+            seen, *_, info = self.games.step(self._actions[which], which.astype(np.int32))
         else:
-            seen, info = self.pool.reset(which)
+            seen, info = self.games.reset(which)
         self._has_ended[which], self._largest[which] = False, 0
-        if self._name.startswith("MiniGrid-MultiRoom-"):
-            rows = np.flatnonzero([*map(_has_blocked_door, self.pool.debug_states(which))])
+        seen = self.observed(seen)
+        if self.name.startswith("MiniGrid-MultiRoom-"):
+            rows = np.flatnonzero([*map(_has_blocked_door, self.games.debug_states(which))])
             if len(rows):
-                seen = _with_rows(seen, rows, self.reset(which[rows])[0])
+                seen = _with_rows(seen, rows, self._restart(which[rows])[0])
         return seen, info
+
+
+class Single(gym.Env[Any, Any]):
+    """One such game, for evaluation."""
+
+    metadata = {"render_modes": ["rgb_array"], "render_fps": 10}  # noqa: RUF012
+
+    def __init__(self, name: str, /, **kwargs: Any) -> None:
+        self._pool = pool = Pool(name, 1, **{**kwargs, "num_threads": 1})
+        self.observation_space = pool.single_observation_space
+        self.action_space, self.spec = pool.single_action_space, pool.spec
+        self.render_mode = kwargs.get("render_mode")
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
+        """Begin an episode."""
+        super().reset(seed=seed)
+        if seed is None and self._pool.games is None:
+            seed = int(self.np_random.integers(2**32))
+        return _first(self._pool.reset(seed=None if seed is None else [seed]))
+
+    def step(self, action: Any) -> Any:
+        """Take a step."""
+        return _first(self._pool.advance(np.asarray(action)[None]))
+
+    def render(self) -> Any:
+        """The game's own picture."""
+        return self._pool.games.render()[0]
+
+    def close(self) -> None:
+        """End the game's threads."""
+        self._pool.close_extras()
 
 
 def envpool() -> Any:
     """The package, or an error that says how to install it."""
-    try:
-        return import_module("envpool")
-    except ImportError as error:
-        raise gym.error.DependencyNotInstalled(
-            f'{error}; in a clone of Wayfox, run: pip install ".[envpool]". It needs Qt 5 from'
-            " the system: apt-get install libqt5gui5"
-        ) from None
-
-
-def _spaces(name: str, kwargs: Mapping[str, Any]) -> tuple[Any, Any]:
-    if name not in envpool().list_all_envs():
-        raise gym.error.NameNotFound(f"envpool has no {name}; envpool.list_all_envs() names all")
-    if "tile_size" in kwargs:
-        raise TypeError(f"envpool cannot draw with a tile_size; use env.id={name}, with no prefix")
-    spec = envpool().make_spec(name, **{n: v for n, v in kwargs.items() if n != "render_mode"})
-    seen = spec.gymnasium_observation_space
-    if isinstance(seen, gym.spaces.Dict):
-        seen = gym.spaces.Dict({n: part for n, part in seen.items() if n != _TEXT})
-    return seen, spec.gymnasium_action_space
+    advice = ". It needs Qt 5 from the system: apt-get install libqt5gui5"
+    return require("envpool", "envpool", advice=advice)
 
 
 def _has_blocked_door(state: Any) -> bool:

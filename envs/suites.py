@@ -27,7 +27,7 @@ def montezuma(render_mode: str | None = None, half_size: bool = False) -> Env:
 
     They have 84x84 pixels, or 42x42 with `half_size`.
     """
-    _require("atari", "ale_py", "cv2")
+    require("atari", "ale_py", "cv2")
     game = gym.make(
         "ALE/MontezumaRevenge-v5", frameskip=1, obs_type="grayscale", render_mode=render_mode
     )
@@ -42,7 +42,7 @@ def fetch_push(render_mode: str | None = None, rescaled: bool = False) -> Env:
     With `rescaled`, it pays 1 more at every step, and the observations are of about unit size:
     positions are in decimetres from the gripper's start. The best policy is the same.
     """
-    _require("fetch", "gymnasium_robotics")
+    require("fetch", "gymnasium_robotics")
     game = gym.make("FetchPush-v4", render_mode=render_mode)
     robot: Any = game.unwrapped
     return _Rescaled(game, robot.initial_gripper_xpos) if rescaled else game
@@ -55,7 +55,7 @@ def my_way_home(
 
     With `small_screen`, the engine draws 120x160 pixels in place of 240x320, which is faster.
     """
-    _require("doom", "vizdoom.gymnasium_wrapper", "cv2")
+    require("doom", "vizdoom.gymnasium_wrapper", "cv2")
     sizes = import_module("vizdoom").ScreenResolution
     size = sizes.RES_160X120 if small_screen else sizes.RES_320X240
     game = gym.make(
@@ -132,11 +132,11 @@ class _Home(gym.Wrapper[Any, Any, Any, Any]):
         return observation, reward, terminated, truncated, info | {"is_success": self._is_home}
 
 
-def _require(extra: str, *modules: str) -> None:
+def require(extra: str, *modules: str, advice: str = "") -> Any:
+    """The last of the `modules`, or an error that says how to install the `extra`."""
     try:
-        for name in modules:
-            import_module(name)
+        return [*map(import_module, modules)][-1]
     except ImportError as error:
         raise gym.error.DependencyNotInstalled(
-            f'{error}; in a clone of Wayfox, run: pip install ".[{extra}]"'
+            f'{error}; in a clone of Wayfox, run: pip install ".[{extra}]"{advice}'
         ) from None

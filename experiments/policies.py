@@ -1,6 +1,7 @@
 """Trained policies that take one observation at a time, for use outside a run."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -77,7 +78,8 @@ class LoadedPolicy:
             raise ValueError(NO_GOAL)
         if not hasattr(self._agent, name):
             raise ValueError(f"this policy, a {type(self.module).__name__}, cannot {name}")
-        with full_precision(self._device):
+        # The exporter refuses to run under those settings of precision.
+        with nullcontext() if name == "export" else full_precision(self._device):
             return getattr(self._agent, name)(*further, **named)
 
     @property

@@ -11,11 +11,10 @@ from wayfox.lightning_modules.play.rules import RulesModule
 from wayfox.lightning_modules.play.settings import PlaySettings
 from wayfox.lightning_modules.rl.ppo import PpoModule
 from wayfox.lightning_modules.rl.rnet import RNetModule
-from wayfox.lightning_modules.rl.scale_free import ScaleFree
 from wayfox.lightning_modules.rl.settings import PpoSettings
-from wayfox.lightning_modules.rl.shaping import Shaping
 from wayfox.lightning_modules.rl.sprl import SprlModule
 from wayfox.lightning_modules.tracks.module import RouteModule
+from wayfox.reachability.weighting import ScaleFree, Shaping
 
 __all__ = [
     "BaselineModule",

@@ -5,7 +5,7 @@ import pickle
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,16 +15,18 @@ from gymnasium import Space
 from numpy.typing import NDArray
 from torch import Tensor, distributed
 
+from wayfox.files import replacing
 from wayfox.networks.arguments import rebuildable
 from wayfox.networks.observations import Layout, States, as_tensors
 from wayfox.networks.rl.rnet import SiameseRNet
 from wayfox.reachability import triplets
 from wayfox.reachability.settings import RNetSettings
+from wayfox.reachability.transitions import digests
 
 FORMAT = 2
 """Format 1 has no `uint8_only` among its settings, and was always so."""
 
-_LARGEST_BATCH, _MEMORY_BYTES = 2048, 10**9
+_LARGEST_BATCH, _MEMORY_BYTES, _MOST_EMBEDDINGS = 2048, 10**9, 2**15
 
 
 @rebuildable
@@ -51,7 +53,7 @@ class OnlineRNet:
         self.rng = np.random.default_rng(self.seed)
         self.training, self.rounds, self._synchronised = True, 0, False
         self.accuracy: float | None = None
-        self._layout: Layout | None = None
+        self._space: Space[Any] | None = None
         self._loaded: Mapping[str, Any] | None = None
         self._process, self._steps, self._added, self._scored = os.getpid(), 0, 0, 0
         self._unused_lengths: set[int] = set()
@@ -64,26 +66,17 @@ class OnlineRNet:
                 " wrap the vector environment instead of each one inside it"
             )
         layout = Layout(space)
-        if self._layout is not None:
-            if layout.parts != self._layout.parts:
-                raise ValueError(f"this RNet observes {self._layout.parts}, not {layout.parts}")
-            return
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(self.seed)
-            pictures = {n: getattr(self.settings, n) for n in ("convolutions", "uint8_only")}
-            self.network = SiameseRNet(space, **pictures)
-        self._place()
-        fitting = max(1, _MEMORY_BYTES // (3 * layout.dtype.itemsize))
-        self._memory = np.zeros((min(self.settings.memory, fitting), 3), layout.dtype)
-        if self._loaded is not None:
-            self._restore(self._loaded)
-        self._layout = layout
+        if self._space is None:
+            self._build(space)
+            fitting = max(1, _MEMORY_BYTES // (3 * layout.dtype.itemsize))
+            self._memory = np.zeros((min(self.settings.memory, fitting), 3), layout.dtype)
+        elif layout.parts != (parts := Layout(self._space).parts):
+            raise ValueError(f"this RNet observes {parts}, not {layout.parts}")
 
     def to(self, device: torch.device) -> None:
         """Move the attached network and its optimiser's state."""
-        self.device, state = device, self.optimizer.state_dict()
-        self._place()
-        self.optimizer.load_state_dict(state)
+        self.device = device
+        self.load_state_dict(self.state_dict())
 
     def synchronise(self) -> None:
         """Take the first process's weights, and from now on average the gradients with all.
@@ -97,11 +90,11 @@ class OnlineRNet:
     @torch.no_grad()
     def __call__(self, first: States, second: States) -> NDArray[np.float32]:
         """For `[M]` pairs of records, how likely the second is under k steps from the first."""
-        if not self.rounds:
+        if not (self.rounds and len(first)):
             return np.zeros(len(first), np.float32)
         with self._in_float32():
-            pairs = self.network.embed(as_tensors(np.concatenate([first, second]), self.device))
-            return self.network.compare(*pairs.chunk(2)).sigmoid().cpu().numpy()
+            logits = self.network.compare(self._embedded(first), self._embedded(second))
+            return logits.sigmoid().cpu().numpy()
 
     def remember(self, episode: States) -> None:
         """Draw triplets from the `[steps + 1]` states of an episode, or of a stretch of one."""
@@ -128,7 +121,7 @@ class OnlineRNet:
 
     def state_dict(self) -> dict[str, Any]:
         """The settings, weights and optimiser in plain types. The triplets are not kept."""
-        if self._layout is None:
+        if self._space is None:
             if self._loaded is None:
                 raise ValueError("this RNet has no weights yet: wrap an environment with it first")
             return dict(self._loaded)
@@ -142,16 +135,15 @@ class OnlineRNet:
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Take the weights and the optimiser from `state_dict`'s result."""
-        if self._layout is None:
-            self._loaded = state
-        else:
-            self._restore(state)
+        reads = state["settings"].get("uint8_only", True)  # The weights fit no other reading.
+        self.settings, self._loaded = replace(self.settings, uint8_only=reads), state
+        if self._space is not None:
+            self._build(self._space)
 
     def save(self, path: str | Path) -> None:
         """Write one file, which replaces `path` only once it is whole."""
-        partial = Path(f"{path}.partial")
-        torch.save(self.state_dict(), partial)
-        partial.replace(path)
+        with replacing(Path(path)) as file:
+            torch.save(self.state_dict(), file)
 
     @classmethod
     def load(cls, path: str | Path, *, device: str | torch.device = "cpu") -> Self:
@@ -164,14 +156,35 @@ class OnlineRNet:
                 raise ValueError(f"{path}: cut off, damaged or not a saved RNet") from None
         if version > FORMAT:
             raise ValueError(f"{path}: format {version} is newer than {FORMAT}; upgrade Wayfox")
-        rnet = cls(device=device, **{"uint8_only": True, **state["settings"]})
+        rnet = cls(device=device, **state["settings"])
         rnet.load_state_dict(state)
         return rnet
 
-    def _place(self) -> None:
+    def _build(self, space: Space[Any]) -> None:
         """Some devices replace the parameters that move to them, so the optimiser comes after."""
-        self.network.to(self.device)
+        with torch.random.fork_rng(devices=[]), self._in_float32():
+            torch.default_generator.manual_seed(self.seed)
+            pictures = (self.settings.convolutions, self.settings.uint8_only)
+            self.network = SiameseRNet(space, *pictures).to(self.device)
         self.optimizer = torch.optim.Adam(self.network.parameters(), self.settings.lr, fused=True)
+        if self._loaded is not None:
+            try:
+                self.network.load_state_dict(self._loaded["network"])
+            except RuntimeError as error:
+                raise ValueError(f"the saved RNet is for other observations: {error}") from None
+            self.optimizer.load_state_dict(self._loaded["optimizer"])
+            self.rounds = self._loaded["rounds"]
+        self._space, self._embeddings = space, dict[int, NDArray[np.float32]]()
+
+    def _embedded(self, states: States) -> Tensor:
+        """The costs ask about a state up to four times. It is embedded once between two rounds."""
+        if len(known := self._embeddings) > _MOST_EMBEDDINGS:
+            known.clear()
+        keys = digests(states)
+        if new := {key: row for row, key in enumerate(keys) if key not in known}:
+            embedded = self.network.embed(as_tensors(states[[*new.values()]], self.device))
+            known.update(zip(new, embedded.cpu().numpy(), strict=True))
+        return torch.from_numpy(np.array([known[key] for key in keys])).to(self.device)
 
     @contextmanager
     def _in_float32(self) -> Iterator[None]:
@@ -183,14 +196,6 @@ class OnlineRNet:
                 yield
         finally:
             torch.set_default_dtype(default)
-
-    def _restore(self, state: Mapping[str, Any]) -> None:
-        try:
-            self.network.load_state_dict(state["network"])
-        except RuntimeError as error:
-            raise ValueError(f"the saved RNet is for other observations: {error}") from None
-        self.optimizer.load_state_dict(state["optimizer"])
-        self.rounds = state["rounds"]
 
     def _train_round(self) -> None:
         settings, self.accuracy = self.settings, None
@@ -217,6 +222,7 @@ class OnlineRNet:
                 self._sum(weight.grad).div_(distributed.get_world_size())
             self.optimizer.step()
         self.rounds += 1
+        self._embeddings.clear()
 
     def _logits(self, places: NDArray[np.int64]) -> Tensor:
         states = self._memory[places].T.ravel()

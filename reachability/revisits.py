@@ -1,6 +1,5 @@
 """A cost for coming back to a state of the same episode, however long the loop was."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,14 +11,12 @@ from torch import Tensor
 from wayfox.networks.observations import Layout, States, as_tensors
 from wayfox.networks.rl.encoder import flat_reader
 from wayfox.reachability.streaming import StreamingCost
-
-MEMORY = 256
-"""How many steps back it looks by default."""
-
-REVISIT_WEIGHT = 0.07
-"""The charge for a cost of 1, as a share of the largest reward."""
+from wayfox.reachability.transitions import digests
 
 _KEY_SIZE, _CHUNK_STEPS, _MEMORY_BYTES = 32, 32, 10**9
+
+_RECENT_STEPS, _OLDER_WEIGHT = 64, 0.25
+"""A longer loop costs less. Otherwise all would cost the same once a small world has been seen."""
 
 
 class Revisits:
@@ -28,7 +25,8 @@ class Revisits:
     A state costs 1 if it equals one of them. Otherwise RNet is asked about the most similar one
     that lies a whole window back or more, since the later ones are near on any path. Similar means
     near under a fixed random projection, whose keys never go stale. So RNet is asked once for each
-    step, and neither time nor memory grows with the episode's length.
+    step, and neither time nor memory grows with the episode's length. Its answer costs from -0.5 to
+    0.5: it is unsure about most new states, which must not cost half as much as repeats.
 
     Args:
         space: the observation space.
@@ -38,15 +36,12 @@ class Revisits:
 
     def __init__(self, space: Space[Any], cost: StreamingCost | None, steps: int) -> None:
         self.rnet, self.window = (cost.rnet, cost.k + cost.tolerance) if cost else (None, 1)
-        self.steps, self._time = steps, 0
-        self._readers = [flat_reader(part) for part in Layout(space).parts]
-        rng, sizes = np.random.default_rng(0), [each.shape[0] for each in self._readers]
-        self._projections = [torch.tensor(rng.standard_normal((n, _KEY_SIZE), "f4")) for n in sizes]
+        self.steps, self._time, self._layout = steps, 0, Layout(space)
 
     def __call__(
         self, states: States, rewarded: NDArray[np.bool_], ended: NDArray[np.bool_]
     ) -> NDArray[np.float64]:
-        """`[T, N]` costs from 0 to 1. Each call continues the previous one's episodes.
+        """`[T, N]` costs. Each call continues the previous one's episodes.
 
         Args:
             states: `[T, N]`, those that the steps led to.
@@ -54,24 +49,27 @@ class Revisits:
             ended: `[T, N]`, whether it ended the episode.
         """
         if not self._time:
-            self._allocate(states)
+            self._allocate(states.shape[1])
         chunks = [slice(t, t + _CHUNK_STEPS) for t in range(0, len(states), _CHUNK_STEPS)]
         with torch.autocast("cpu", enabled=False), torch.inference_mode():
             return np.concatenate([self._costs(states[c], rewarded[c], ended[c]) for c in chunks])
 
-    def restart(self, envs: Sequence[int]) -> None:
+    def restart(self, envs: list[int]) -> None:
         """Forget the running episodes of `envs`, which were reset from outside."""
         if self._time:
-            self._begun[list(envs)] = self._time
+            self._begun[envs] = self._time
 
-    def _allocate(self, states: States) -> None:
-        envs, step_bytes = states.shape[1], states[0].nbytes + 4 * _KEY_SIZE * states.shape[1]
+    def _allocate(self, envs: int) -> None:
+        step_bytes = envs * (self._layout.dtype.itemsize + 4 * _KEY_SIZE)
         self.steps = max(1, min(self.steps, _MEMORY_BYTES // step_bytes - _CHUNK_STEPS))
         size = self.steps + _CHUNK_STEPS  # A chunk overwrites nothing that its first step needs.
-        self._states = np.zeros((size, envs), states.dtype)
-        self._keys = torch.zeros(envs, size, _KEY_SIZE, dtype=torch.float32)
-        self._squares = self._keys.new_zeros(envs, 1, size)
         self._times, self._begun = np.full(size, -1), np.zeros(envs, np.int64)
+        self._states = np.zeros((size, envs), self._layout.dtype)
+        self._digests = np.zeros((envs, 1, size), np.int64)
+        self._keys = torch.zeros(envs, size, _KEY_SIZE, dtype=torch.float32)
+        self._readers = [flat_reader(part) for part in self._layout.parts]
+        rng, sizes = np.random.default_rng(0), [each.shape[0] for each in self._readers]
+        self._projections = [torch.tensor(rng.standard_normal((n, _KEY_SIZE), "f4")) for n in sizes]
 
     def _costs(self, states: States, rewarded: Any, ended: Any) -> NDArray[np.float64]:
         now = self._time + np.arange(len(states))[:, None]
@@ -82,20 +80,22 @@ class Revisits:
         self._begun = begun[-1]
         first = np.maximum(np.where(rewarded, now, begun[:-1]), now - self.steps)
 
-        keys, places = self._keys_of(states), now[:, 0] % len(self._times)
-        self._states[places], self._keys[:, places], self._times[places] = states, keys, now[:, 0]
-        self._squares[:, 0, places] = keys.square().sum(2)
-        distances = torch.baddbmm(self._squares, keys, self._keys.mT, alpha=-2).numpy()
-        np.putmask(distances, self._times < first.T[..., None], np.inf)
-
-        def nearest(back: int) -> States:
-            np.copyto(distances, np.inf, where=self._times > now - back)
-            found: States = self._states[distances.argmin(2).T, np.arange(states.shape[1])]
-            return found
-
-        costs = ((first < now) & (nearest(1) == states)).astype(np.float64)
-        if self.rnet and (asked := (first <= now - self.window) & (costs == 0)).any():
-            costs[asked] = self.rnet(nearest(self.window)[asked], states[asked])
+        places = now[:, 0] % len(self._times)
+        found = np.reshape(digests(states.ravel()), states.shape)
+        self._times[places], self._digests[:, 0, places] = now[:, 0], found.T
+        earlier = (self._times >= first.T[..., None]) & (self._times < now)  # [N, T, size]
+        weights = earlier * np.where(self._times < now - _RECENT_STEPS, _OLDER_WEIGHT, 1.0)
+        costs = weights.max(2, initial=0, where=self._digests == found.T[..., None]).T
+        if self.rnet:
+            self._states[places], self._keys[:, places] = states, (keys := self._keys_of(states))
+            squares = self._keys.square().sum(2)[:, None]
+            distances = torch.baddbmm(squares, keys, self._keys.mT, alpha=-2).numpy()
+            np.putmask(distances, ~earlier | (self._times > now - self.window), np.inf)
+            is_asked = (first <= now - self.window) & (costs == 0) & (self.rnet.rounds > 0)
+            t, env = np.nonzero(is_asked)
+            nearest = distances.argmin(2)[env, t]
+            chances = self.rnet(self._states[nearest, env], states[t, env])
+            costs[t, env] = (chances - 0.5) * weights[env, t, nearest]
         return costs  # type: ignore[no-any-return]
 
     def _keys_of(self, states: States) -> Tensor:

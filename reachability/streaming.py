@@ -2,8 +2,8 @@
 
 import math
 import warnings
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -99,14 +99,12 @@ class StreamingCost:
             self.rnet.advance(rewards.size)
         return costs
 
-    def restart(self, envs: Sequence[int]) -> None:
+    def restart(self, envs: list[int]) -> None:
         """Forget the running episodes of `envs`, which were reset from outside."""
         for env in envs:
             self._open.pop(env, None)
         if self._past is not None:
-            uncut = self._past.uncut.copy()
-            uncut[list(envs)] = 0
-            self._past = replace(self._past, uncut=uncut)
+            self._past.uncut[envs] = 0
 
     def _hand_over(
         self, rnet: OnlineRNet, before: States, after: States, ended: NDArray[np.bool_]
@@ -114,14 +112,15 @@ class StreamingCost:
         begun = [0] * ended.shape[1]
         for step, env in np.argwhere(ended).tolist():
             last = [before[begun[env] : step + 1, env], after[step : step + 1, env]]
-            rnet.remember(_joined(self._open.pop(env, []) + last))
+            rnet.remember(np.concatenate(self._open.pop(env, []) + last, dtype=after.dtype))
             begun[env] = step + 1
         for env, first in enumerate(begun):
             if first < len(ended):
                 pieces = self._open.setdefault(env, [])
                 pieces.append(before[first:, env].copy())
                 if len(pieces) * len(ended) >= self.stretch + len(ended):
-                    rnet.remember(_joined([*self._open.pop(env), after[-1:, env]]))
+                    whole = [*self._open.pop(env), after[-1:, env]]
+                    rnet.remember(np.concatenate(whole, dtype=after.dtype))
 
     def _check_first_rewards(self, rewards: NDArray[Any]) -> None:
         if self._first_rewards is None:
@@ -141,8 +140,3 @@ class StreamingCost:
                 " set no_reward to it",
                 stacklevel=1,
             )
-
-
-def _joined(pieces: list[States]) -> States:
-    """`np.concatenate`, without its slow search for a common type of records."""
-    return np.concatenate(pieces, dtype=pieces[0].dtype)

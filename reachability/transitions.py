@@ -1,6 +1,6 @@
 """What a vector environment returns, as transitions that never cross an episode's end."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -35,7 +35,7 @@ class Ended:
 
 @dataclass(frozen=True)
 class Steps:
-    """One step of `N` environments, as `[N]` arrays; or `T` steps, as `[T, N]` arrays.
+    """`T` steps of `N` environments, as `[T, N]` arrays, and the episodes that ended in them.
 
     Attributes:
         before: the state in which each step was taken.
@@ -54,6 +54,19 @@ class Steps:
     terminal: NDArray[np.bool_]
     idle: NDArray[np.bool_]
     episodes: list[Ended]
+
+
+def joined(steps: Sequence[Steps]) -> Steps:
+    """The steps one after the other."""
+    *arrays, episodes = zip(*(vars(each).values() for each in steps), strict=True)
+    # Without a type, NumPy would search slowly for a common one of the records.
+    whole: Any = (np.concatenate(each, dtype=each[0].dtype) for each in arrays)
+    return Steps(*whole, sum(episodes, []))  # type: ignore[call-arg]  # noqa: RUF017
+
+
+def digests(states: States) -> list[int]:
+    """A number for each of `[M]` states, by which it is known again. A picture is too large."""
+    return list(map(hash, np.ascontiguousarray(states).view(f"V{states.itemsize}").tolist()))
 
 
 def name_of(env: Any) -> str:
@@ -133,7 +146,8 @@ class Transitions:
             outcome = outcome_of(history, *flags, info, self.no_reward)
             escapes = outcome == "crash" or (outcome == "ended" and history[-1] == 0)
             episodes.append(Ended(t, env, sum(history), len(history), outcome, escapes))
-        return Steps(before, after, rewards, ended, terminal, idle, episodes)
+        arrays: Any = (each[None] for each in (before, after, rewards, ended, terminal, idle))
+        return Steps(*arrays, episodes)  # type: ignore[call-arg]
 
     def _last_info(self, infos: Any, env: int) -> dict[str, Any]:
         paths = [(*place, name) for place in ((), ("final_info",)) for name in SUCCESS_KEYS]

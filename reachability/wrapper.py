@@ -1,7 +1,7 @@
 """The k-shortest-path cost as a wrapper, for trainers other than ours."""
 
-import math
 import sys
+from collections import deque
 from typing import Any, Literal, SupportsFloat
 
 import gymnasium as gym
@@ -10,13 +10,11 @@ from gymnasium.utils import RecordConstructorArgs
 from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 from numpy.typing import NDArray
 
-from wayfox.envs.outcomes import is_reward
 from wayfox.reachability.online import OnlineRNet
-from wayfox.reachability.revisits import MEMORY, Revisits
 from wayfox.reachability.settings import check_counts
 from wayfox.reachability.streaming import StreamingCost
 from wayfox.reachability.transitions import Transitions, name_of
-from wayfox.reachability.weighting import AutomaticWeight
+from wayfox.reachability.weighting import ScaleFree, Shaping
 
 
 class Shaper:
@@ -41,42 +39,36 @@ class Shaper:
         episode_memory: int | None = None,
         **settings: Any,
     ) -> None:
-        if lam != "auto" and (lam is None or isinstance(lam, str) or not 0 <= lam < math.inf):
-            raise ValueError(f'lam must be "auto" or a finite number from 0, got {lam!r}')
-        if episode_memory and lam != "auto":
+        is_auto = lam == "auto"
+        if episode_memory and not is_auto:
             raise ValueError("a fixed lam is the published form, which has no episode_memory")
-        self.episode_memory = MEMORY * (lam == "auto") if episode_memory is None else episode_memory
+        self.episode_memory = ScaleFree.memory if episode_memory is None else episode_memory
         check_counts(self, "episode_memory", low=0)
         if rnet is not None and settings:
             raise ValueError(f"give {', '.join(settings)} to the OnlineRNet that you pass")
-        self.rnet, self.lam, self._weight = rnet or OnlineRNet(**settings), lam, AutomaticWeight()
-        self.rnet.attach(space)
-        make = StreamingCost.scale_free if lam == "auto" else StreamingCost
-        tolerance = int(lam == "auto") if tolerance is None else tolerance
-        self._cost = make(self.rnet, tolerance, no_reward)
-        steps = self.episode_memory
-        self._revisits = Revisits(space, self._cost, steps) if steps else None
+        self.rnet, self._won = rnet or OnlineRNet(**settings), deque[bool](maxlen=100)
+        make = StreamingCost.scale_free if is_auto else StreamingCost
+        self._cost = make(self.rnet, int(is_auto) if tolerance is None else tolerance, no_reward)
+        self._shaping = (
+            ScaleFree(self._cost, lam=lam, step_penalty=0, memory=self.episode_memory)
+            if is_auto
+            else Shaping(self._cost, lam=lam)
+        )
+        self._shaping.attach(space)
         self._transitions = Transitions(space, count, mode, name_of(env), no_reward)
 
     def reset(self, observations: Any, which: NDArray[np.bool_] | None = None) -> None:
         """Begin episodes in all environments, or in those that `which` marks."""
         self._cost.restart(envs := self._transitions.reset(observations, which))
-        if self._revisits:
-            self._revisits.restart(envs)
+        self._shaping.revisits.restart(envs)
 
     def step(self, *result: Any) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """`[N]` charged rewards and `[N]` costs, for what a vector environment's `step` gave."""
         step = self._transitions.step(result)
-        arrays: Any = (step.before, step.after, step.rewards, step.ended)
-        costs = self._cost(*(each[None] for each in arrays))[0]
-        none = self._transitions.no_reward = self._cost.no_reward  # It may have just been found.
-        revisits = np.zeros_like(costs)
-        if self._revisits:
-            rewarded = is_reward(step.rewards, none)
-            revisits = self._revisits(step.after[None], rewarded[None], step.ended[None])[0]
-        is_fixed = self.lam != "auto"
-        charges = self.lam * costs if is_fixed else self._weight(costs, revisits, step, none)
-        return np.where(step.idle, 0, step.rewards - charges), costs
+        self._won.extend(each.outcome == "success" for each in step.episodes)
+        rewards, costs, _ = self._shaping(step, sum(self._won) / 100)
+        self._transitions.no_reward = self._cost.no_reward  # It may have just been found.
+        return np.where(step.idle, 0, rewards)[0], costs[0]
 
     def with_costs(self, infos: Any, costs: Any, rewards: Any) -> list[dict[str, Any]]:
         """A list of infos, each with its cost and raw reward."""
@@ -165,12 +157,6 @@ class _VectorCost(VectorWrapper):
         if isinstance(infos, list | tuple):
             infos = self._shaper.with_costs(infos, costs, raw)
         else:
-            everywhere = np.ones(self.num_envs, bool)
-            ours = {
-                "cost": costs,
-                "_cost": everywhere,
-                "raw_reward": raw,
-                "_raw_reward": everywhere,
-            }
-            infos = _joined(infos, ours)
+            ours, everywhere = {"cost": costs, "raw_reward": raw}, np.ones(self.num_envs, bool)
+            infos = _joined(infos, ours | {f"_{name}": everywhere for name in ours})
         return observations, rewards, terminated, truncated, infos

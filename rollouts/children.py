@@ -62,46 +62,39 @@ class Sheltered(gym.Wrapper[Any, Any, Any, Any]):
     def __init__(self, make_env: Callable[[], gym.Env[Any, Any]]) -> None:
         self._engines: set[int] = set()
         self._is_started = False
-        with self._starting():
+        with self._sheltering():
             super().__init__(make_env())
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
         """Begin an episode."""
-        if self._is_started and not self._engines:
-            return self.env.reset(seed=seed, options=options)
-        with self._ending(), nullcontext() if self._is_started else self._starting():
+        with self._sheltering() if self._engines or not self._is_started else nullcontext():
             self._is_started = True
             return self.env.reset(seed=seed, options=options)
 
     def close(self) -> None:
         """Close the environment, and leave none of the processes that it asked to end."""
-        with self._ending():
+        with self._sheltering() if self._engines else nullcontext():
             self.env.close()
         self._kill_the_terminated()
 
     @contextmanager
-    def _starting(self) -> Iterator[None]:
+    def _sheltering(self) -> Iterator[None]:
+        """The environment may start a process here, or wait for ever for one that it has ended."""
         will_save = sys.platform == "linux" and callable(signal.getsignal(signal.SIGTERM))
-        before = _children()
-        with signals_held() if will_save else nullcontext():
-            yield
-        self._engines |= _children() - before
-
-    @contextmanager
-    def _ending(self) -> Iterator[None]:
-        """The environment may wait for ever for a process that it has terminated."""
-        done = threading.Event()
+        before, done = _children(), threading.Event()
 
         def watch() -> None:
             while not done.wait(_PATIENCE):
                 self._kill_the_terminated()
 
-        if self._engines:
-            threading.Thread(target=watch, daemon=True).start()
         try:
-            yield
+            with signals_held() if will_save else nullcontext():
+                if self._engines:
+                    threading.Thread(target=watch, daemon=True).start()
+                yield
         finally:
             done.set()
+        self._engines |= _children() - before
 
     def _kill_the_terminated(self) -> None:
         if self._engines:

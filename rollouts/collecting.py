@@ -3,32 +3,24 @@
 import os
 from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import dataclass
 from functools import partial
-from itertools import chain
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
+import torch
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv
-from numpy.typing import NDArray
+from torch import Tensor
 
 from wayfox.envs.errors import EnvError
 from wayfox.envs.outcomes import SUCCESS_KEYS
 from wayfox.envs.pools import Pool
 from wayfox.networks.observations import Layout
 from wayfox.networks.rl.actor_critic import ActorCritic
-from wayfox.reachability.transitions import Steps, Transitions, name_of
+from wayfox.reachability.transitions import Steps, Transitions, joined, name_of
 from wayfox.rollouts.children import obey_only_the_parent, signals_held
 from wayfox.rollouts.episodes import TRAINING_SEEDS
 from wayfox.rollouts.making import Checked, Env, vector_form
-
-
-@dataclass(frozen=True)
-class Rollout(Steps):
-    """`[T, N]` steps, with the `actions` as the policy drew them."""
-
-    actions: NDArray[Any]
 
 
 class Collector:
@@ -51,7 +43,7 @@ class Collector:
         no_reward: float = 0.0,
         asynchronous: bool = False,
     ) -> None:
-        self.policy, self.rng = policy, rng
+        self.policy, self.rng, self.hidden = policy, rng, policy.initial_hidden(count)
         own = vector_form(make_env, count, asynchronous)
         self.envs = envs = own or _side_by_side(make_env, count, asynchronous)
         seen, mode = envs.single_observation_space, envs.metadata.get("autoreset_mode", "NextStep")
@@ -67,16 +59,17 @@ class Collector:
         takes_one_seed = own is not None and not isinstance(own.unwrapped, Pool)
         self.transitions.reset(envs.reset(seed=seeds[0] if takes_one_seed else seeds)[0])
 
-    def collect(self, length: int) -> Rollout:
-        """The next `length` steps of each environment."""
-        actions, steps = [], []
+    def collect(self, length: int) -> tuple[Steps, Tensor, Tensor]:
+        """The next `length` steps, and the `[T·N, ...]` samples and hidden states before them."""
+        steps, samples, hiddens = [], [], []
         for t in range(length):
-            actions.append(self.policy.sample(self.transitions.states, self.rng))
-            result = self.envs.step(self.policy.for_environment(actions[t]))
+            drawn, hidden = self.policy.sample(self.transitions.states, self.hidden, self.rng)
+            result = self.envs.step(self.policy.for_environment(drawn).numpy())
             steps.append(self.transitions.step(result, t))
-        *arrays, episodes = zip(*(vars(step).values() for step in steps), strict=True)
-        stacked = (np.stack(each, dtype=each[0].dtype) for each in arrays)
-        return Rollout(*stacked, list(chain(*episodes)), np.stack(actions))  # type: ignore[arg-type,call-arg]
+            samples.append(drawn)
+            hiddens.append(self.hidden)
+            self.hidden = hidden * torch.from_numpy(~steps[t].ended.T).to(hidden.device)
+        return joined(steps), torch.cat(samples).to(hidden.device), torch.cat(hiddens)
 
 
 def _side_by_side(make_env: Callable[[], Env], count: int, asynchronous: bool) -> Any:

@@ -28,12 +28,12 @@ from wayfox.lightning_modules import (
     SprlModule,
 )
 from wayfox.networks import ActorCritic
+from wayfox.networks.rl.sampler import Sampler
 from wayfox.reachability import OnlineRNet
 from wayfox.reachability.scoring import score_against_distances
 from wayfox.reachability.settings import RNetSettings
 from wayfox.reachability.streaming import ExactReachability, StreamingCost
 from wayfox.rollouts.boards.views import NO_GOAL
-from wayfox.rollouts.making import WinsOn
 
 _REFUSED = {
     "max_epochs": "trainer.max_steps, which counts rollouts",
@@ -46,21 +46,9 @@ _REFUSED = {
 _SCALE_FREE_KEYS = ("sprl.beta", "sprl.barrier", "sprl.fade", "sprl.step_penalty", "sprl.memory")
 
 
-class Sampler:
-    """An `ActorCritic` as a `rollouts.agents.Agent`. It draws each action with `rng`."""
-
-    def __init__(self, policy: ActorCritic, rng: np.random.Generator) -> None:
-        self.policy, self.rng = policy, rng
-
-    def step(self, observations: Sequence[Any], states: Sequence[Any]) -> tuple[Any, Any]:
-        """A member of the action space, and the next state, for each episode."""
-        drawn = self.policy.sample(self.policy.layout.pack_each(observations), self.rng)
-        return self.policy.for_environment(drawn), states
-
-
 def controls(config: Config) -> dict[str, Any]:
-    """The arguments that every `Estimator` takes."""
-    return {"count_bonus": config.ppo.count_bonus, "reward_clip": config.ppo.reward_clip}
+    """The arguments that every `Shaping` takes."""
+    return {n: getattr(config.ppo, n) for n in ("step_penalty", "count_bonus", "reward_clip")}
 
 
 class Ppo(Recipe):
@@ -76,6 +64,8 @@ class Ppo(Recipe):
         """Refuse demonstrations, and the Trainer's arguments that PPO has its own keys for."""
         super().check(config)
         settings_of(PpoSettings, config, "ppo")
+        if config.ppo.recurrent and config.ppo.envs < config.ppo.minibatches:
+            raise ConfigError("ppo.recurrent needs ppo.envs to be at least ppo.minibatches")
         for name, instead in _REFUSED.items():
             if config.trainer.get(name) is not None:
                 raise ConfigError(
@@ -93,22 +83,14 @@ class Ppo(Recipe):
     def module(self, task: Task, trains: bool) -> Method:
         """A `PpoModule`."""
         config, env, make_env = task.config, task.probed, task.env_for(trains)
-        if config.ppo.earlier_rules and not isinstance(make_env, WinsOn):
-            make_env = WinsOn(make_env, "reward", config.env.no_reward)
         model = self._actor_critic(config, env)
         learning = (settings_of(PpoSettings, config, "ppo"), self.optimization(config))
-        return self.module_class(
-            model,
-            make_env,
-            *learning,
-            seed=config.seed,
-            no_reward=config.env.no_reward,
-            **self.estimator(config, env),
-        )
+        shaping, no_reward = self.shaping(config, env), config.env.no_reward
+        return self.module_class(model, make_env, *learning, shaping, config.seed, no_reward)
 
-    def estimator(self, config: Config, env: Probed) -> dict[str, Any]:
-        """The module's argument that turns a rollout into advantages."""
-        return {"shaping": Shaping(step_penalty=config.ppo.step_penalty, **controls(config))}
+    def shaping(self, config: Config, env: Probed) -> Shaping:
+        """What weighs the reward and the costs."""
+        return Shaping(**controls(config))
 
     def start_from(self, saved: Saved, module: Method) -> None:
         """Also take RNet's weights, if both runs have one with the same k and convolutions."""
@@ -151,11 +133,11 @@ class Ppo(Recipe):
         return LoadedPolicy(model, Sampler(model, np.random.default_rng(0)), checked)
 
     def _actor_critic(self, config: Config, env: Probed) -> ActorCritic:
-        offered = {"uint8_only": True} if config.ppo.earlier_rules else {}
-        offered |= {} if config.ppo.standardise else {"standardise": False}
+        offered = {} if config.ppo.standardise else {"standardise": False}
         encoder = self.network(config, offered, space=env.observation_space)
         try:
-            return ActorCritic(encoder, env.observation_space, env.action_space, config.ppo.hidden)
+            spaces = (env.observation_space, env.action_space)
+            return ActorCritic(encoder, *spaces, config.ppo.hidden, config.ppo.recurrent)
         except (TypeError, ValueError, RuntimeError) as error:
             raise ConfigError(f"env.id={config.env.id} does not fit the policy: {error}") from None
 
@@ -180,29 +162,24 @@ class Sprl(Ppo):
         """Those of the form that is not in use."""
         return ("sprl.dual_lr",) if config.sprl.lam is None else _SCALE_FREE_KEYS
 
-    def estimator(self, config: Config, env: Probed) -> dict[str, Any]:
+    def shaping(self, config: Config, env: Probed) -> Shaping:
         """The scale-free form, unless `sprl.lam` asks for the published one."""
-        sprl, penalty, shared = config.sprl, config.ppo.step_penalty, controls(config)
+        sprl, given = config.sprl, controls(config)
         if sprl.lam is not None:
-            weight = (sprl.lam, sprl.bonus, sprl.budget, sprl.dual_lr)
-            return {"shaping": Shaping(self.cost(config, env), *weight, penalty, **shared)}
-        cost = self.cost(config, env) if sprl.beta else None
-        share = penalty + (sprl.step_penalty or 0) if penalty else sprl.step_penalty
-        form = (sprl.beta, sprl.barrier, sprl.fade, share, sprl.memory)
-        return {"scale_free": ScaleFree(cost, *form, **shared)}
+            given |= {name: getattr(sprl, name) for name in ("lam", "bonus", "budget", "dual_lr")}
+            return Shaping(self.cost(config, env), **given)
+        given |= {name: getattr(sprl, name) for name in ("beta", "barrier", "fade", "memory")}
+        given["step_penalty"] += sprl.step_penalty
+        return ScaleFree(self.cost(config, env) if sprl.beta else None, **given)
 
     def cost(self, config: Config, env: Probed) -> StreamingCost:
         """The k-shortest-path cost."""
         window = (config.sprl.tolerance, config.env.no_reward)
         make = StreamingCost.scale_free if config.sprl.lam is None else StreamingCost
         if not config.sprl.exact:
-            ppo = config.ppo
-            ours: dict[str, Any] = {
-                "every": ppo.envs * ppo.rollout,
-                "uint8_only": ppo.earlier_rules,
-            }
+            every = config.ppo.envs * config.ppo.rollout
             try:
-                rnet = OnlineRNet(seed=config.seed, **ours, **vars(config.rnet))
+                rnet = OnlineRNet(seed=config.seed, every=every, **vars(config.rnet))
             except ValueError as error:
                 raise ConfigError(f"rnet.{error}") from None
             return make(rnet, *window)

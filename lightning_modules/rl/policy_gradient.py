@@ -5,7 +5,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-Floats = NDArray[np.float64]
+from wayfox.reachability.weighting import Floats
+
+_COST_DISCOUNT = 0.5
+"""A detour is charged a few steps after the actions that caused it, and reaches back to those."""
 
 
 def advantages(
@@ -38,6 +41,16 @@ def advantages(
     for t in reversed(range(len(rewards) - 1)):
         estimates[t] += carried[t] * estimates[t + 1]
     return estimates
+
+
+def cost_advantages(costs: Floats, ended: NDArray[np.bool_]) -> Floats:
+    """How much more cost than usual follows each of `[T, N]` steps. The mean is 0.
+
+    The costs are centred before they are summed, so that ending an episode saves nothing.
+    """
+    nothing = np.zeros_like(costs)
+    ahead = advantages(costs, nothing, nothing, ended, ended, _COST_DISCOUNT, 1.0, centred=True)
+    return ahead - ahead.mean()  # type: ignore[no-any-return]
 
 
 def clipped_loss(

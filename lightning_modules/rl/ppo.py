@@ -1,7 +1,8 @@
 """Proximal policy optimisation. With a `StreamingCost`, it is SPRL."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from copy import deepcopy
+from dataclasses import asdict
 from statistics import fmean
 from typing import Any, cast
 
@@ -14,16 +15,22 @@ from torch.nn import functional
 from wayfox.datamodules import RolloutData
 from wayfox.envs.episode import Episode, Start
 from wayfox.lightning_modules.method import Method
-from wayfox.lightning_modules.optimization import Optimization, keep_implementation, rate_factor
-from wayfox.lightning_modules.rl.estimator import Context, Estimator
-from wayfox.lightning_modules.rl.policy_gradient import clipped_loss, diagnostics
-from wayfox.lightning_modules.rl.scale_free import ScaleFree
+from wayfox.lightning_modules.optimization import Optimization, rate_factor
+from wayfox.lightning_modules.rl.policy_gradient import (
+    advantages,
+    clipped_loss,
+    cost_advantages,
+    diagnostics,
+)
 from wayfox.lightning_modules.rl.settings import PpoSettings
-from wayfox.lightning_modules.rl.shaping import Shaping
 from wayfox.networks.observations import as_tensors
 from wayfox.networks.rl.actor_critic import ActorCritic
 from wayfox.networks.rl.encoder import Encoder
-from wayfox.rollouts.collecting import Collector, Rollout
+from wayfox.networks.rl.sampler import Sampler
+from wayfox.reachability.transitions import Steps
+from wayfox.reachability.weighting import ScaleFree, Shaping
+from wayfox.rollouts.agents import Acting
+from wayfox.rollouts.collecting import Collector
 from wayfox.rollouts.episodes import Player
 from wayfox.rollouts.making import Env
 from wayfox.rollouts.tally import Tally
@@ -43,10 +50,10 @@ class PpoModule(Method):
         make_env: a Gymnasium id, or a function that makes one environment.
         settings: PPO's; by default those of `experiment=ppo`.
         optimization: Adam's. The rate is constant unless `schedule_steps` is given.
-        shaping: turns a rollout into advantages; by default from the task's reward alone.
+        shaping: weighs the reward and the costs; by default there is only the task's reward.
         seed: with the rank and the step, seeds the environments and all draws.
         no_reward: the reward that counts as none.
-        scale_free: SPRL's default form, to do that in place of `shaping`.
+        scale_free: another name for `shaping`.
     """
 
     model: ActorCritic
@@ -65,34 +72,33 @@ class PpoModule(Method):
         super().__init__(Player(make_env, no_reward))
         if shaping and scale_free:
             raise ValueError("give shaping or scale_free, not both")
+        if model.cell and settings.envs < settings.minibatches:
+            raise ValueError("a recurrent policy needs at least as many envs as minibatches")
         self.automatic_optimization = False
         self.model, self.make_env = model, cast(Callable[..., Env], self.player.make_env)
         self.settings, self.optimization, self.seed = settings, optimization, seed
-        self.estimator: Estimator = scale_free or shaping or Shaping()
-        self.estimator.attach(model)
+        self.shaping = scale_free or shaping or Shaping()
+        self.shaping.attach(model.observation_space, no_reward)
         # RNet is no submodule: it keeps its own weights in step between the processes.
-        self.rnet = self.estimator.rnet
-        self.tally = Tally()
+        self.rnet, self.tally = self.shaping.rnet, Tally(validations=[])
         self.collector: Collector | None = None
+        self._lacks_unit = False
 
     def forward(self, observations: Any) -> Tensor:
-        """The most likely action for each of a batch of observations, as arrays or tensors."""
+        """The most likely actions for a batch of observations, each as an episode's first."""
         states = [torch.as_tensor(part) for part in self.model.layout.arrays(observations)]
         parts = [(p.float() if p.is_floating_point() else p).to(self.device) for p in states]
-        actions = self.model.for_environment(self.model.most_likely(parts))
-        return torch.from_numpy(actions).to(self.device)
+        with torch.no_grad():
+            outputs, _ = self.model(parts, self.model.initial_hidden(len(parts[0])))
+            return self.model.for_environment(self.model.choose(outputs.cpu())).to(self.device)
 
     def train_dataloader(self) -> Any:
         """So that `trainer.fit(module)` needs no data. With `RolloutData` it also validates."""
         return RolloutData(0, 0).train_dataloader()
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        """AdamW. Lightning leaves the gradients of a fused one scaled, so 16-mixed gets none."""
-        rate, decay = self.optimization.lr, self.optimization.weight_decay
-        fused = getattr(self.trainer.precision_plugin, "scaler", None) is None
-        adam = torch.optim.AdamW(self.parameters(), rate, eps=1e-5, weight_decay=decay, fused=fused)
-        keep_implementation(adam)
-        return adam
+        """AdamW, with the constants that are usual for PPO."""
+        return self.optimization.optimizer(self, betas=(0.9, 0.999), eps=1e-5)
 
     def on_fit_start(self) -> None:
         """Refuse a length in epochs, each of which would be thousands of rollouts."""
@@ -115,43 +121,38 @@ class PpoModule(Method):
 
     def training_step(self, batch: object) -> None:
         """Collect a rollout, estimate its advantages, and improve the policy on it."""
-        settings = self.settings
-        rollout = cast(Collector, self.collector).collect(settings.rollout)
-        states = as_tensors(rollout.before.ravel(), self.device)
-        actions = torch.from_numpy(rollout.actions).flatten(0, 1).to(self.device)
-        if isinstance(encoder := self.model.encoder, Encoder):
-            encoder.observe(states, partial(self.trainer.strategy.reduce, reduce_op="mean"))
+        settings, model, encoder = self.settings, self.model, self.model.encoder
+        steps, actions, hidden = cast(Collector, self.collector).collect(settings.rollout)
+        if self._lacks_unit:
+            self._rescale_critic(steps)
+        states = as_tensors(steps.before.ravel(), self.device)
+        ended = torch.from_numpy(steps.ended.ravel()).to(self.device)
+        if isinstance(encoder, Encoder):
+            encoder.observe(states, self.averaged)
         with torch.no_grad():
-            old = self.model.assess(features := encoder(states), actions)
-        learns = any(weight.requires_grad for weight in encoder.parameters())
-        estimates = self.estimator(rollout, self._context(rollout, old.values))
-        advantage, excess, penalty = (
-            torch.from_numpy((each * ~rollout.idle).ravel()).to(old.values)
-            for each in (estimates.policy, estimates.critic, estimates.penalties)
-        )
-        returns = excess + old.values
+            inputs = model.recall(features := encoder(states), hidden[: settings.envs], ended)
+            old = model.assess(inputs, actions)
+            advantage, excess, detours, figures = self._estimates(steps, inputs, old.values)
+        left = 1 - self.shaping.fade * self.tally.recent_success
+        returns, penalty = old.values + excess, left * self.shaping.beta * detours
 
-        batches = [
-            torch.from_numpy(batch).to(self.device)
-            for _ in range(settings.epochs)
-            for batch in np.array_split(self._rng.permutation(len(actions)), settings.minibatches)
-        ]
-        log_ratios = []
-        for batch in batches:
+        learns, log_ratios = any(weight.requires_grad for weight in encoder.parameters()), []
+        for rows in (batches := self._minibatches()):
+            batch = rows.ravel()
             chosen = [each.index_select(0, batch) for each in (states if learns else [features])]
-            new = self.model.assess(encoder(chosen) if learns else chosen[0], actions[batch])
+            encoded = encoder(chosen) if learns else chosen[0]
+            new = model.assess(model.recall(encoded, hidden[rows[0]], ended[batch]), actions[batch])
             log_ratios.append(new.log_probabilities - old.log_probabilities[batch])
             loss = clipped_loss(log_ratios[-1], advantage[batch], settings.clip, penalty[batch])
             value_loss = functional.mse_loss(new.values, returns[batch])
             entropy = new.entropies.mean()
             loss = loss + settings.value_weight * value_loss - settings.entropy * entropy
-            if estimates.barrier:
-                loss = loss + estimates.barrier * new.barrier
-            self._descend(loss, counted=batch is batches[-1])
+            loss = loss + left * self.shaping.barrier * new.barrier
+            self._descend(loss, counted=rows is batches[-1])
         learning = {"loss": loss, "value_loss": value_loss, "entropy": entropy}
         last_pass = torch.cat(log_ratios[-settings.minibatches :])
         learning |= diagnostics(last_pass, settings.clip, old.values, returns)
-        self._note(rollout, estimates.figures | {n: each.item() for n, each in learning.items()})
+        self._note(steps, figures | {n: each.item() for n, each in learning.items()})
 
     def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
         """Clip the gradient, which by now is unscaled, and set the rate."""
@@ -164,12 +165,7 @@ class PpoModule(Method):
     def play(self, starts: Sequence[Start]) -> Sequence[Episode]:
         """Actions are drawn as in training, but from the starts' own seeds."""
         rng = np.random.default_rng([each.seed for each in starts])
-
-        def act(observations: dict[int, Any]) -> Any:
-            states = self.model.layout.pack_each([*observations.values()])
-            return self.model.for_environment(self.model.sample(states, rng))
-
-        return self.player.play(act, starts)
+        return self.player.play(Acting(Sampler(self.model, rng)), starts)
 
     def on_validation_epoch_end(self) -> None:
         """Also add the result to the tally."""
@@ -184,14 +180,15 @@ class PpoModule(Method):
         return {name: getattr(self.tally, name) for name in names}
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        """Add the tally and what the estimator has learned."""
+        """Add the tally and what the shaping has learned."""
         super().on_save_checkpoint(checkpoint)
-        checkpoint["rl"] = {"tally": self.tally.state_dict(), **self.estimator.state_dict()}
+        checkpoint["rl"] = {"tally": asdict(self.tally), **self.shaping.state_dict()}
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         """The inverse of `on_save_checkpoint`."""
-        self.tally.load_state_dict(checkpoint["rl"]["tally"])
-        self.estimator.load_state_dict(checkpoint["rl"])
+        self.tally = Tally(**deepcopy(checkpoint["rl"]["tally"]))
+        self.shaping.load_state_dict(checkpoint["rl"])
+        self._lacks_unit = not self.shaping.largest_reward
 
     def teardown(self, stage: str) -> None:
         """Close the environments."""
@@ -199,22 +196,44 @@ class PpoModule(Method):
         if self.collector is not None:
             self.collector.envs.close()
 
-    @torch.no_grad()
-    def _context(self, rollout: Rollout, flat_values: Tensor) -> Context:
-        values = flat_values.cpu().numpy().reshape(rollout.rewards.shape)
-        next_values, cut = np.roll(values, -1, axis=0), rollout.ended.copy()
+    def _rescale_critic(self, steps: Steps) -> None:
+        """A critic of release 0.1.0 learned from unscaled rewards. It would reverse advantages."""
+        self._lacks_unit, size = False, max(self.gathered(np.abs(steps.rewards).max()))
+        for weight in self.model.critic[-1].parameters():
+            weight.data /= max(1, min(size, self.shaping.reward_clip or size))
+
+    def _estimates(self, steps: Steps, inputs: Tensor, values: Tensor) -> Any:
+        """`[T·N]` advantages for the policy, for the critic and of the cost, and figures to log."""
+        model, settings, shaping = self.model, self.settings, self.shaping
+        now = values.cpu().numpy().reshape(steps.ended.shape)
+        following, cut = np.roll(now, -1, axis=0), steps.ended.copy()
         cut[-1] = True
-        features = self.model.encoder(as_tensors(rollout.after[cut], self.device))
-        next_values[cut] = self.model.critic(features).float().cpu().numpy()[:, 0]
-        return Context(
-            values,
-            next_values,
-            self.settings.gamma,
-            self.settings.gae_lambda,
-            self.tally.recent_success,
-            self.player.no_reward,
-            self.gathered,
+        hidden = inputs[torch.from_numpy(cut.ravel()).to(self.device), model.features :]
+        last = model.recall(model.encoder(as_tensors(steps.after[cut], self.device)), hidden)
+        following[cut] = model.critic(last).float().cpu().numpy()[:, 0]
+
+        success, gamma = self.tally.recent_success, settings.gamma
+        rewards, costs, figures = shaping(steps, success, gamma, float(now.min()), self.gathered)
+        rewards /= shaping.largest_reward or 1
+        given = (rewards, now, following, steps.ended, steps.terminal)
+        # Until the critic has learned the step penalty, it is an error that all steps share.
+        policy, critic = (
+            advantages(*given, gamma, settings.gae_lambda, centred)
+            for centred in (shaping.step_penalty > 0, False)
         )
+        arrays = np.stack([policy, critic, cost_advantages(costs, steps.ended)]) * ~steps.idle
+        return *torch.from_numpy(arrays).flatten(1).to(values), figures
+
+    def _minibatches(self) -> list[Tensor]:
+        """`[L, B]` steps for each: single ones, or for a recurrent policy whole rollouts."""
+        settings = self.settings
+        length = settings.rollout if self.model.cell else 1
+        rows = np.arange(settings.rollout * settings.envs).reshape(length, -1)
+        return [
+            torch.from_numpy(rows[:, part]).to(self.device)
+            for _ in range(settings.epochs)
+            for part in np.array_split(self._rng.permutation(rows.shape[1]), settings.minibatches)
+        ]
 
     def _descend(self, loss: Tensor, counted: bool) -> None:
         """One optimiser step. Only those that are `counted` advance the Trainer's own step."""
@@ -227,8 +246,8 @@ class PpoModule(Method):
             self.trainer.strategy.optimizer_step(optimizer.optimizer, lambda: None)
         torch.clear_autocast_cache()  # It would keep the old weights for the next minibatch.
 
-    def _note(self, rollout: Rollout, figures: dict[str, float]) -> None:
-        ended = self.gathered(rollout.episodes)
+    def _note(self, steps: Steps, figures: dict[str, float]) -> None:
+        ended = self.gathered(steps.episodes)
         episodes = [episode for part in ended for episode in part]
         self.tally.add(episodes, self.settings.rollout, self.settings.envs * len(ended))
         if episodes:

@@ -4,15 +4,13 @@ from collections.abc import Callable
 
 from wayfox.lightning_modules.optimization import Optimization
 from wayfox.lightning_modules.rl.ppo import DEFAULT_OPTIMIZATION, PpoModule
-from wayfox.lightning_modules.rl.scale_free import ScaleFree
 from wayfox.lightning_modules.rl.settings import PpoSettings
-from wayfox.lightning_modules.rl.shaping import Shaping
 from wayfox.networks.rl.actor_critic import ActorCritic
 from wayfox.reachability import OnlineRNet, StreamingCost
+from wayfox.reachability.weighting import ScaleFree, Shaping
 from wayfox.rollouts.making import Env
 
 _DEFAULT_SETTINGS = PpoSettings()
-_DEFAULT_TOLERANCE = 1
 
 
 class SprlModule(PpoModule):
@@ -34,7 +32,7 @@ class SprlModule(PpoModule):
     ) -> None:
         if shaping is None and scale_free is None:
             rnet = OnlineRNet(seed=seed, every=settings.envs * settings.rollout)
-            scale_free = ScaleFree(StreamingCost.scale_free(rnet, _DEFAULT_TOLERANCE, no_reward))
+            scale_free = ScaleFree(StreamingCost.scale_free(rnet, tolerance=1, no_reward=no_reward))
         super().__init__(
             model, make_env, settings, optimization, shaping, seed, no_reward, scale_free
         )

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from gymnasium import Space, spaces
-from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from wayfox.networks.arguments import rebuildable
@@ -44,6 +43,8 @@ class ActorCritic(nn.Module):
         observation_space: the environment's.
         action_space: the environment's; `Discrete`, `MultiDiscrete`, `MultiBinary` or `Box`.
         hidden: the width of each network's two hidden layers.
+        recurrent: both also read the hidden state of a GRU of that width, which is 0 at an
+            episode's start. Otherwise the hidden state is `[B, 0]`.
     """
 
     def __init__(
@@ -52,26 +53,53 @@ class ActorCritic(nn.Module):
         observation_space: Space[Any],
         action_space: Space[Any],
         hidden: int = 64,
+        recurrent: bool = False,
     ) -> None:
         super().__init__()
         self.encoder, self.layout, self.space = encoder, Layout(observation_space), action_space
         self.log_std: nn.Parameter | None = None
         self.observation_space, self.choices = observation_space, _choices(action_space)
-        outputs = sum(self.choices) or math.prod(action_space.shape or ())
+        self.outputs = outputs = sum(self.choices) or math.prod(action_space.shape or ())
         if not self.choices:
             self.log_std, self.units = nn.Parameter(torch.zeros(outputs)), _units(action_space)
-        features = feature_count(encoder, observation_space)
-        self.actor = _mlp(features, hidden, outputs, gain=0.01)
+        self.features = feature_count(encoder, observation_space)
+        self.cell = nn.GRUCell(self.features, hidden) if recurrent else None
+        inputs = self.features + hidden * recurrent
+        self.actor = _mlp(inputs, hidden, outputs, gain=0.01)
         # With sparse rewards, a critic that starts at random would steer the policy at random.
-        self.critic = _mlp(features, hidden, 1, gain=0.0)
+        self.critic = _mlp(inputs, hidden, 1, gain=0.0)
 
-    def forward(self, parts: Sequence[Tensor], actions: Tensor) -> Assessment:
-        """For a `[B, ...]` tensor of each array of the observations, and a batch from `sample`."""
-        return self.assess(self.encoder(parts), actions)
+    def initial_hidden(self, count: int) -> Tensor:
+        """The `[count, S]` hidden state at an episode's start."""
+        size = self.cell.hidden_size if self.cell else 0
+        return next(self.actor.parameters()).new_zeros(count, size)
 
-    def assess(self, features: Tensor, actions: Tensor) -> Assessment:
-        """The same, for the encoder's `[B, F]` features."""
-        outputs, values = self.actor(features).float(), self.critic(features).float()[:, 0]
+    def recall(self, features: Tensor, hidden: Tensor, ended: Tensor | None = None) -> Tensor:
+        """What both networks read: each step's features, and then the hidden state after it.
+
+        Args:
+            features: the encoder's, `[T·B, F]` for `T` steps of `B` environments.
+            hidden: `[B, S]`, before the first step.
+            ended: `[T·B]`, whether a step ended its episode. Without it, `T` is 1.
+        """
+        if self.cell is None:
+            return features
+        if ended is None:
+            return torch.cat([features, self.cell(features, hidden)], dim=1)
+        states, count = [], len(hidden)
+        for step, goes_on in zip(features.split(count), (~ended).split(count), strict=True):
+            states.append(self.cell(step, hidden))
+            hidden = states[-1] * goes_on[:, None]
+        return torch.cat([features, torch.cat(states)], dim=1)
+
+    def forward(self, parts: Sequence[Tensor], hidden: Tensor) -> tuple[Tensor, Tensor]:
+        """The actor's `[B, A]` outputs and the next hidden state, for each array of `B` states."""
+        inputs = self.recall(self.encoder(parts), hidden)
+        return self.actor(inputs).float(), inputs[:, self.features :]
+
+    def assess(self, inputs: Tensor, actions: Tensor) -> Assessment:
+        """For a batch from `recall`, and one from `sample`."""
+        outputs, values = self.actor(inputs).float(), self.critic(inputs).float()[:, 0]
         if self.log_std is None:
             # As `[A, B]`: a softmax over a short last dimension takes eight times as long.
             parts = outputs.T.contiguous().split(self.choices)
@@ -83,42 +111,38 @@ class ActorCritic(nn.Module):
         return Assessment(normal.log_prob(actions).sum(1), normal.entropy().sum(1), values, 0.0)
 
     @torch.no_grad()
-    def sample(self, states: States, rng: np.random.Generator) -> NDArray[Any]:
-        """`[B]` or `[B, A]` indices, or `[B, A]` unbounded vectors, drawn with `rng`."""
-        device = next(self.parameters()).device
-        outputs = self.actor(self.encoder(as_tensors(states, device))).float().cpu().numpy()
-        if np.isnan(outputs).any():
+    def sample(
+        self, states: States, hidden: Tensor, rng: np.random.Generator
+    ) -> tuple[Tensor, Tensor]:
+        """`choose` with noise from `rng`, on the CPU, and the next hidden state."""
+        outputs, hidden = self(as_tensors(states, hidden.device), hidden)
+        if (outputs := outputs.cpu()).isnan().any():
             raise FloatingPointError("the policy's output is NaN")
-        if self.log_std is None:
-            return self._highest(outputs + rng.gumbel(size=outputs.shape))
-        noise = rng.standard_normal(outputs.shape, dtype=np.float32)
-        return outputs + noise * self.log_std.float().exp().cpu().numpy()  # type: ignore[no-any-return]
+        size = outputs.shape
+        noise = rng.gumbel(size=size) if self.choices else rng.standard_normal(size, np.float32)
+        return self.choose(outputs, torch.from_numpy(noise)), hidden
 
-    @torch.no_grad()
-    def most_likely(self, parts: Sequence[Tensor]) -> NDArray[Any]:
-        """As `sample` without its noise, for a tensor of each array of the observations."""
-        outputs: NDArray[Any] = self.actor(self.encoder(parts)).float().cpu().numpy()
-        return self._highest(outputs) if self.choices else outputs
+    def choose(self, outputs: Tensor, noise: Tensor | float = 0.0) -> Tensor:
+        """`[B, parts]` indices for Gumbel noise, or `[B, A]` unbounded vectors for normal noise.
 
-    def for_environment(self, samples: NDArray[Any]) -> NDArray[Any]:
-        """A batch from `sample` as members of the action space."""
+        Without noise they are the most likely.
+        """
+        if self.log_std is not None:
+            return outputs + noise * self.log_std.float().exp().cpu()
+        return torch.stack([each.argmax(1) for each in (outputs + noise).split(self.choices, 1)], 1)
+
+    def for_environment(self, samples: Tensor) -> Tensor:
+        """A batch from `choose`, on the CPU, as members of the action space."""
         space: Any = self.space
-        shaped: NDArray[Any] = samples.reshape(-1, *space.shape)
+        actions = samples.reshape(-1, *space.shape)
         if self.choices:
-            shaped = shaped + getattr(space, "start", 0)
+            actions = actions + torch.as_tensor(getattr(space, "start", 0))
         else:
-            offset, scale = (each.float().cpu().numpy() for each in self.units.buffers())
-            shaped = offset + scale * shaped
-            shaped = (shaped if space.dtype.kind == "f" else shaped.round()).clip(
-                space.low, space.high
-            )
-        return np.asarray(shaped, space.dtype)
-
-    def _highest(self, scores: NDArray[Any]) -> NDArray[Any]:
-        if isinstance(self.space, spaces.Discrete):
-            return scores.argmax(axis=1)  # type: ignore[no-any-return]
-        parts = np.split(scores, np.cumsum(self.choices[:-1], dtype=int), axis=1)
-        return np.stack([part.argmax(axis=1) for part in parts], axis=1)
+            actions = self.units.offset.cpu() + self.units.scale.cpu() * actions
+            low, high = map(torch.from_numpy, bounds_of(space)[:2])
+            actions = (actions if space.dtype.kind == "f" else actions.round()).double()
+            actions = actions.maximum(low).minimum(high)
+        return actions.to(getattr(torch, space.dtype.name))
 
 
 def _choices(space: Any) -> list[int]:

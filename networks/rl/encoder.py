@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import torch
@@ -30,7 +30,7 @@ class Encoder(nn.Module):
         convolutions: the channels, kernel and stride of each; by default the three that are usual
             for Atari. A picture that is too small for them, under 36 pixels a side for those, is
             read as a vector.
-        uint8_only: read arrays of every other type as vectors, as the weights of older runs need.
+        uint8_only: take only uint8 arrays for pictures.
         standardise: centre and scale each pixel and each other entry, by what `observe` is given.
     """
 
@@ -46,23 +46,22 @@ class Encoder(nn.Module):
         if picture_features < 1:
             raise ValueError("picture_features must be positive")
         shape = (picture_features, checked_convolutions(convolutions) or _ATARI, uint8_only)
-        self.parts = nn.ModuleList(_encoder(each, *shape) for each in Layout(space).parts)
-        shapes = (cast(_Part, each).shape for each in self.parts)
-        self.scalings = nn.ModuleList(Standardised(each, standardise) for each in shapes)
+        parts = [_encoder(each, *shape) for each in Layout(space).parts]
+        self.parts = nn.ModuleList(parts)
+        self.scalings = nn.ModuleList(Standardised(each.shape, standardise) for each in parts)
 
     def forward(self, parts: Sequence[Tensor]) -> Tensor:
         """A `[B, ...]` tensor for each of the space's arrays to `[B, F]` features."""
-        features = [part(scaling(part.read(x))) for part, scaling, x in self._beside(parts)]
+        beside: Any = zip(self.parts, self.scalings, parts, strict=True)
+        features = [part(scaling(part.read(values))) for part, scaling, values in beside]
         return features[0] if len(features) == 1 else torch.cat(features, dim=1)
 
     def observe(self, parts: Sequence[Tensor], average: Callable[[Tensor], Tensor]) -> None:
         """Update the standardisation from such a batch, as `Standardised.observe` does."""
-        for part, scaling, values in self._beside(parts):
+        beside: Any = zip(self.parts, self.scalings, parts, strict=True)
+        for part, scaling, values in beside:
             if scaling.is_on:
                 scaling.observe(part.read(values), average)
-
-    def _beside(self, parts: Sequence[Tensor]) -> Any:
-        return zip(self.parts, self.scalings, parts, strict=True)
 
 
 def checked_convolutions(given: Any) -> Convolutions:
@@ -99,25 +98,14 @@ def orthogonal(layer: nn.Linear | nn.Conv2d, gain: float = math.sqrt(2)) -> nn.M
     return layer
 
 
-class _Part(nn.Module):
-    """Reads one array as `[B, *shape]` numbers. `forward` turns those into features."""
-
-    shape: tuple[int, ...]
-
-    def read(self, values: Tensor) -> Tensor:
-        raise NotImplementedError
-
-    def forward(self, numbers: Tensor) -> Tensor:
-        return numbers
-
-
-def flat_reader(space: Any) -> _Part:
+def flat_reader(space: Any) -> "_OneHot | _Vector":
     """Its `read` turns a batch of one array of this space into vectors, and learns nothing."""
     kinds = categories(space)
     return _OneHot(*(each.ravel() for each in kinds)) if kinds else _Vector(math.prod(space.shape))
 
 
-def _encoder(space: Any, features: int, convolutions: Convolutions, uint8_only: bool) -> _Part:
+def _encoder(space: Any, features: int, convolutions: Convolutions, uint8_only: bool) -> Any:
+    """Its `read` gives `[B, *shape]` numbers for one array, and its `forward` their features."""
     if categories(space):
         return flat_reader(space)
     low, high, is_bounded = bounds_of(space)
@@ -134,7 +122,7 @@ def _encoder(space: Any, features: int, convolutions: Convolutions, uint8_only: 
     return flat_reader(space)
 
 
-class _OneHot(_Part):
+class _OneHot(nn.Identity):
     shift: Tensor
 
     def __init__(self, starts: Any, counts: Any) -> None:
@@ -144,24 +132,24 @@ class _OneHot(_Part):
         self.register_buffer("shift", torch.tensor(shift), persistent=False)
 
     def read(self, values: Tensor) -> Tensor:
-        features = torch.zeros(len(values), *self.shape, device=values.device)
-        return features.scatter_(1, values.reshape(len(values), -1) + self.shift, 1.0)
+        features = torch.zeros(values.shape[0], *self.shape, device=values.device)
+        return features.scatter_(1, values.reshape(values.shape[0], -1) + self.shift, 1.0)
 
 
-class _Vector(_Part):
+class _Vector(nn.Identity):
     def __init__(self, size: int) -> None:
         super().__init__()
         self.shape = (size,)
 
     def read(self, values: Tensor) -> Tensor:
         """Nearly the identity below 1, and tame far above it."""
-        flat = values.reshape(len(values), -1).to(torch.get_default_dtype())
+        flat = values.reshape(values.shape[0], -1).to(torch.get_default_dtype())
         if values.dtype == torch.uint8:
             return flat.add_(1).log_()  # Ten times as fast.
         return flat.sign() * flat.abs().log1p()
 
 
-class _Picture(_Part):
+class _Picture(nn.Module):
     def __init__(
         self,
         shape: tuple[int, ...],

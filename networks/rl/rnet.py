@@ -9,21 +9,15 @@ from torch import Tensor, nn
 
 from wayfox.envs.frames import CELL_PIXELS
 from wayfox.networks.arguments import rebuildable
-from wayfox.networks.rl.encoder import Encoder, feature_count
+from wayfox.networks.rl.encoder import Convolutions, Encoder, feature_count
 
 
 class SiameseRNet(nn.Module):
-    """For any observation space: an MLP on `[a, b, |a - b|]`.
+    """For any observation space: an MLP on `[a, b, |a - b|]`. The arguments are `Encoder`'s."""
 
-    Args:
-        space: the observation space.
-        hidden: the width of the embeddings and of the MLP.
-        pictures: how to read them: `convolutions` and `uint8_only`, as in `Encoder`.
-    """
-
-    def __init__(self, space: Space[Any], hidden: int = 64, **pictures: Any) -> None:
+    def __init__(self, space: Space[Any], convolutions: Convolutions, uint8_only: bool) -> None:
         super().__init__()
-        self.encoder = Encoder(space, standardise=False, **pictures)
+        hidden, self.encoder = 64, Encoder(space, 256, convolutions, uint8_only, standardise=False)
         self.embedding = nn.Sequential(
             nn.Linear(feature_count(self.encoder, space), hidden),
             nn.ReLU(),
@@ -32,7 +26,7 @@ class SiameseRNet(nn.Module):
         self.head = nn.Sequential(nn.Linear(3 * hidden, hidden), nn.ReLU(), nn.Linear(hidden, 1))
 
     def embed(self, parts: Sequence[Tensor]) -> Tensor:
-        """A `[B, ...]` tensor for each of the space's arrays to `[B, hidden]`."""
+        """A `[B, ...]` tensor for each of the space's arrays to `[B, 64]`."""
         embedded: Tensor = self.embedding(self.encoder(parts))
         return embedded
 

@@ -27,7 +27,7 @@ class Units(nn.Module):
     """`outside = offset + scale · inside`, where inside is what a network reads or gives.
 
     They are stored with the weights, which were trained for them. Weights that come without them
-    have an offset of 0 and the `usual` scale, so those two need not be stored.
+    have an offset of 0 and the `usual` scale.
     """
 
     offset: Tensor
@@ -37,13 +37,11 @@ class Units(nn.Module):
         super().__init__()
         self._usual = {"offset": 0.0, "scale": usual}
         for name, given in (("offset", offset), ("scale", scale)):
-            value = torch.tensor(np.asarray(given), dtype=torch.float32)
-            self.register_buffer(name, value, bool((value != self._usual[name]).any()))
+            self.register_buffer(name, torch.tensor(np.asarray(given), dtype=torch.float32))
 
     def _load_from_state_dict(self, state: Any, prefix: str, *rest: Any) -> None:
         for name, usual in self._usual.items():
-            is_stored = prefix + name in state
-            self.register_buffer(name, getattr(self, name).fill_(usual), is_stored)
+            state.setdefault(prefix + name, torch.full_like(self.scale, usual))
         super()._load_from_state_dict(state, prefix, *rest)
 
 
@@ -66,8 +64,8 @@ class Standardised(nn.Module):
         self._turn(is_on, first | {"batches": torch.tensor(0)})
 
     def forward(self, values: Tensor) -> Tensor:
-        """The same shape. Nothing changes before the first batch has been observed."""
-        return (values * self.gain).add_(self.shift) if self.is_on else values
+        """In place. Nothing changes before the first batch has been observed."""
+        return values.mul_(self.gain).add_(self.shift) if self.is_on else values
 
     @torch.no_grad()
     def observe(self, values: Tensor, average: Callable[[Tensor], Tensor]) -> None:

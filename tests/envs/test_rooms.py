@@ -19,8 +19,8 @@ def test_the_rules_behind_exact_distances_are_those_that_minigrid_plays(task):
     state = tuple(env.reset(seed=0)[0].tolist())
     for action in rng.integers(env.action_space.n, size=20_000):
         observation, reward, terminated, truncated, _ = env.step(action)
-        assert env.rules(state)[action] == (state := tuple(observation.tolist()))
-        assert terminated == (reward > 0) == (env.rules(state) == [])
+        assert env.successors(state)[action] == (state := tuple(observation.tolist()))
+        assert terminated == (reward > 0) == (env.successors(state) == [])
         if terminated or truncated:
             state, wins = tuple(env.reset()[0].tolist()), wins + terminated
     assert wins > 0

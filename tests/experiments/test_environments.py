@@ -136,7 +136,7 @@ def test_each_kind_of_action_is_learned(kind):
 
 def test_integer_actions_are_rounded_and_huge_bounds_count_as_none():
     seen, actions = Guess().observation_space, spaces.Box(-2, 2, (1,), np.int32)
-    drawn = np.float32([[-1.6], [-0.6], [0.4], [0.6], [1.6], [9]]) / 2
+    drawn = torch.tensor([[-1.6], [-0.6], [0.4], [0.6], [1.6], [9]]) / 2
     taken = ActorCritic(Encoder(seen), seen, actions).for_environment(drawn)
     assert taken[:, 0].tolist() == [-2, -1, 0, 1, 2, 2]
     assert all(each.isfinite().all() for each in weights("env.kwargs.actions=huge").values())

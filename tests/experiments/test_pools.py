@@ -24,7 +24,7 @@ def collect(name, steps, count=4):
     env = EnvMaker(name)()
     model = ActorCritic(Encoder(env.observation_space), env.observation_space, env.action_space)
     model.actor[-1].weight.data.zero_()
-    return Collector(model, EnvMaker(name), count, np.random.default_rng(0)).collect(steps)
+    return Collector(model, EnvMaker(name), count, np.random.default_rng(0)).collect(steps)[0]
 
 
 def test_resets_time_limits_and_final_observations_are_minigrids():
@@ -48,7 +48,7 @@ def test_every_level_of_multi_room_has_a_way_to_its_goal():
     pool, waiting = Pool("MiniGrid-MultiRoom-N6-v0", 40), np.full(40, 6)
     seen = pool.reset(seed=range(40))[0]
     for _ in range(2):
-        for state in pool._games.pool.debug_states():
+        for state in pool.games.debug_states():
             kinds = np.reshape(state.grid, (25, 25, 3))[..., 0]
             regions = ndimage.label(kinds != 2)[0]
             assert regions[kinds == 8] == regions[tuple(state.agent_pos)]

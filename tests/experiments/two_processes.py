@@ -21,7 +21,7 @@ def note_the_state(self, trainer, module):
     state = {"weights": dict(module.named_parameters())}
     if getattr(module, "rnet", None):
         state |= {"rnet": module.rnet.network.state_dict(), "rounds": module.rnet.rounds}
-        state |= {name: getattr(module.estimator, name, 0) for name in ("lam", "largest_reward")}
+        state |= {name: getattr(module.shaping, name, 0) for name in ("lam", "largest_reward")}
         torch.save(module.collector.transitions.states["part0"].tolist(), f"envs-{RANK}.pt")
     torch.save(state, f"{self.run.folder.name}-{RANK}.pt")
 

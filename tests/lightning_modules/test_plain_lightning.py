@@ -220,8 +220,8 @@ def test_the_rl_modules_defaults_are_their_presets(preset):
     found = agent(type(wanted), config.env.id)
     assert (found.settings, found.optimization) == (wanted.settings, wanted.optimization)
     if preset == "sprl":
-        assert replace(found.estimator, cost=None) == replace(wanted.estimator, cost=None)
-        assert found.estimator.cost.tolerance == wanted.estimator.cost.tolerance
+        assert replace(found.shaping, cost=None) == replace(wanted.shaping, cost=None)
+        assert found.shaping.cost.tolerance == wanted.shaping.cost.tolerance
         assert asdict(found.rnet.settings) == asdict(wanted.rnet.settings)
 
 

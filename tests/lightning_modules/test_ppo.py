@@ -11,10 +11,8 @@ from gymnasium import spaces
 
 from wayfox.conf import ConfigError, load_config
 from wayfox.experiments import load_policy, train
-from wayfox.lightning_modules import SprlModule
-from wayfox.lightning_modules.rl.estimator import Context
+from wayfox.lightning_modules import Shaping, SprlModule
 from wayfox.lightning_modules.rl.policy_gradient import advantages, clipped_loss
-from wayfox.lightning_modules.rl.shaping import Shaping
 from wayfox.networks.observations import Layout, as_tensors
 from wayfox.networks.rl.actor_critic import ActorCritic
 from wayfox.networks.rl.encoder import Encoder
@@ -102,7 +100,7 @@ def policy_for(env):
 
 
 def collect(maker, steps):
-    return Collector(policy_for(maker()), maker, 1, np.random.default_rng(0)).collect(steps)
+    return Collector(policy_for(maker()), maker, 1, np.random.default_rng(0)).collect(steps)[0]
 
 
 def test_advantages_worked_by_hand():
@@ -177,7 +175,7 @@ def test_the_default_sprl_learns_four_rooms(tmp_path):
 
 def test_the_published_form_learns_four_rooms_and_logs_what_it_has(fit):
     task = "method=sprl env.id=wayfox/FourRooms-7x7-v0 ppo.envs=32 ppo.rollout=32 ppo.minibatches=4"
-    run = fit(f"{task} sprl.lam=0.04 sprl.budget=1 sprl.dual_lr=0.0001", steps=80)
+    run = fit(f"{task} sprl.lam=0.04 sprl.budget=1 sprl.dual_lr=0.0001", steps=50)
     rows = list(csv.DictReader((run.folder / "metrics.csv").read_text().splitlines()))
     assert run.results["test"]["success"] >= 0.8
     assert run.results["rnet"]["auroc"] > 0.7
@@ -193,17 +191,17 @@ def test_nothing_is_logged_for_a_rollout_in_which_no_episode_ends(fit):
 
 def test_the_controls_and_dual_ascent():
     rollout = collect(partial(Scripted, reward=5.0), 6)
-    myopic = Context(np.zeros((6, 1)), np.zeros((6, 1)), gamma=0, gae_lambda=0)
-    found = Shaping(step_penalty=0.5, count_bonus=2, reward_clip=1)(rollout, myopic)
-    assert found.policy.ravel() == pytest.approx(
-        np.add([-0.5, -0.5, 0.5] * 2, np.repeat([2, 2**0.5], 3)) / 3  # The largest reward.
+    controls = Shaping(step_penalty=0.25, count_bonus=2, reward_clip=2)
+    controls.attach(spaces.Discrete(4))
+    rewards, _, figures = controls(rollout)
+    assert rewards.ravel() == pytest.approx(
+        np.add([-0.5, -0.5, 1.5] * 2, np.repeat([2, 2**0.5], 3))
     )
-    assert not found.figures
+    assert (controls.largest_reward, figures) == (2, {})
     cost = StreamingCost(ExactReachability(lambda *_: 0, k=1))
     for budget, lam in ((1 / 6, 0.6), (1, 0)):
-        shaping = Shaping(cost, lam=0.1, budget=budget, dual_lr=1.0)
-        found = shaping(rollout, myopic)
-        assert found.policy.ravel() == pytest.approx([-0.02, -0.02, 1] * 2)
+        (shaping := Shaping(cost, lam=0.1, budget=budget, dual_lr=1.0)).attach(spaces.Discrete(4))
+        assert shaping(rollout)[0].ravel() == pytest.approx([-0.1, -0.1, 5] * 2)
         assert shaping.lam == pytest.approx(lam)
 
 

@@ -10,7 +10,6 @@ from gymnasium import spaces
 from pytorch_lightning import Trainer
 
 from wayfox.lightning_modules import PpoModule, PpoSettings, ScaleFree, Shaping, SprlModule
-from wayfox.lightning_modules.rl.estimator import Context
 from wayfox.networks import ActorCritic, Encoder
 from wayfox.reachability import OnlineRNet, StreamingCost
 from wayfox.rollouts import EnvMaker
@@ -84,7 +83,7 @@ def fit(make_env, kind=PpoModule, steps=3, **arguments):
 
 def collect(make_env, steps, count=1, no_reward=0.0):
     collector = Collector(model_for(make_env), make_env, count, np.random.default_rng(0), no_reward)
-    return collector.collect(steps)
+    return collector.collect(steps)[0]
 
 
 @pytest.mark.parametrize(
@@ -111,36 +110,40 @@ def test_the_units_of_rewards_change_nothing(kind, prize):
     torch.testing.assert_close(other, plain)
 
 
-@pytest.mark.parametrize("form", [Shaping, partial(ScaleFree, step_penalty=0, memory=0)])
-def test_large_losses_are_scaled_unless_the_run_began_without_that(form):
-    rollout, nothing = collect(partial(Script, (-10, -1000)), 2), np.zeros((2, 1))
-    new, older, myopic = form(), form(), Context(nothing, nothing, gamma=0, gae_lambda=0)
-    older.load_state_dict({"lam": 0.0})
-    assert new(rollout, myopic).critic.ravel().tolist() == [-0.01, -1]
-    assert older(rollout, myopic).critic.ravel().tolist() == [-10, -1000]
-    assert form()(collect(partial(Script, (-0.01, -0.01)), 2), myopic).critic.max() == -0.01
+@pytest.mark.parametrize(
+    ("rewards", "largest"), [((-10, -1000), 1000), ((-0.01, -0.01), 0), ((-0.5, 0.01), 0.5)]
+)
+def test_small_losses_alone_say_nothing_of_the_rewards_size(rewards, largest):
+    assert fit(partial(Script, rewards), steps=1).shaping.largest_reward == largest
+
+
+def test_a_critic_that_learned_from_unscaled_rewards_is_rescaled_on_resume(tmp_path):
+    make_env, path, values = partial(Script, (-100, -50, -100)), tmp_path / "saved.ckpt", []
+    fit(make_env, steps=10).trainer.save_checkpoint(path)
+    saved = torch.load(path)
+    for _ in ("as it is", "as release 0.1.0 would have left it"):
+        module = PpoModule(model_for(make_env), make_env, SMALL)
+        Trainer(max_steps=11, **QUIET).fit(module, ckpt_path=path)
+        values.append(module.model.critic[-1].weight)
+        saved["rl"].pop("largest_reward", None)
+        for name in ("weight", "bias"):
+            saved["state_dict"][f"model.critic.4.{name}"] *= 100
+        torch.save(saved, path)
+    torch.testing.assert_close(*values, atol=1e-4, rtol=0)
 
 
 def test_weights_keep_the_units_that_they_were_trained_in():
     wide, picture = partial(Aim, (0, 1, np.uint8), (-2000, 2000)), torch.ones(1, 6, 6, 3).byte()
     new, older, plain = model_for(wide), model_for(wide), model_for(Aim)
-    assert new.for_environment(np.float32([[0.5]])) == 1000
-    older.load_state_dict(plain.state_dict())  # As a release before the units wrote it.
+    assert new.for_environment(torch.tensor([[0.5]])) == 1000
+    older.load_state_dict({n: w for n, w in plain.state_dict().items() if "units" not in n})
     again = model_for(wide)
     again.load_state_dict(older.state_dict())
     for model in (older, again):
-        assert model.for_environment(np.float32([[0.5]])) == 0.5
+        assert model.for_environment(torch.tensor([[0.5]])) == 0.5
         assert model.encoder([picture]).equal(plain.encoder([picture]))
     again.load_state_dict(new.state_dict())
-    assert again.for_environment(np.float32([[0.5]])) == 1000
-
-
-def test_a_stored_step_penalty_of_none_keeps_its_meaning():
-    env = gym.make("CartPole-v1")
-    seen, actions = env.observation_space, env.action_space
-    for model, wanted in ((model_for(Aim), 0), (ActorCritic(Encoder(seen), seen, actions), 0.04)):
-        (form := ScaleFree(step_penalty=None)).attach(model)
-        assert form.step_penalty == wanted
+    assert again.for_environment(torch.tensor([[0.5]])) == 1000
 
 
 @pytest.mark.parametrize("shape", [(3,), (40, 40, 3)])

@@ -9,14 +9,12 @@ from wayfox.experiments import load_policy, train
 from wayfox.experiments.runs.metrics_log import read_rows
 from wayfox.experiments.sweeps.figures import validation_curve
 from wayfox.lightning_modules import ScaleFree, Shaping, SprlModule
-from wayfox.lightning_modules.rl.estimator import Context
-from wayfox.lightning_modules.rl.policy_gradient import advantages, clipped_loss
-from wayfox.lightning_modules.rl.scale_free import cost_advantages, step_penalties
+from wayfox.lightning_modules.rl.policy_gradient import advantages, clipped_loss, cost_advantages
 from wayfox.networks import ActorCritic, Encoder
 from wayfox.networks.observations import Layout
 from wayfox.reachability import OnlineRNet, StreamingCost
-from wayfox.reachability.transitions import Ended
-from wayfox.rollouts.collecting import Rollout
+from wayfox.reachability.transitions import Ended, Steps
+from wayfox.reachability.weighting import escape_charge
 from wayfox.rollouts.tally import Tally
 
 
@@ -68,37 +66,40 @@ def test_the_cost_reaches_back_but_not_into_another_episode():
     assert not cost_advantages(np.ones((4, 1)), ended).any()
 
 
-def test_only_a_lost_episode_that_terminates_pays_for_the_rest():
-    terminal, rewards = np.array([[1, 1, 0, 0]], bool).T, np.array([[8.0, -16, 0, 0]]).T
-    episodes = [Ended(0, 0, 0, 1, "success"), Ended(1, 0, 0, 1, "crash", escapes=True)]
-    rollout = Rollout(None, None, rewards, np.ones((4, 1), bool), terminal, None, episodes, None)
-    assert step_penalties(rollout, 1, 0.9, -np.inf).ravel() == pytest.approx([1, 10, 1, 1])
-    assert step_penalties(rollout, 1, 1.0, -np.inf).ravel() == pytest.approx([1, 1001, 1, 1])
-    found = ScaleFree(fade=0.5, step_penalty=0.04, memory=0)(
-        rollout, Context(0 * rewards, 0 * rewards, 0.9, 1, success=1)
-    )
-    assert found.critic.ravel() == pytest.approx([0.46, -1.04 - 0.9 * 0.08, -0.04, -0.04])
-    assert found.barrier == ScaleFree.barrier / 2
+def charged(shaping, rewards, outcomes, *arguments):
+    """The rewards for one step in each environment, all of which end their episodes."""
+    space, ended = spaces.Discrete(1), np.ones((1, len(rewards)), bool)
+    states = Layout(space).pack_each([0] * len(rewards))[None]
+    episodes = [Ended(0, env, 0, 1, each, each == "crash") for env, each in enumerate(outcomes)]
+    shaping.attach(space)
+    steps = Steps(states, states, np.float64([rewards]), ended, ended, ~ended, episodes)
+    return shaping(steps, *arguments)[0][0].tolist()
 
 
-@pytest.mark.parametrize(("memory", "success", "paid"), [(9, 0, 0), (9, 0.75, -1.5), (0, 0.75, 0)])
-def test_a_crash_costs_more_as_success_rises_but_not_in_a_stored_run(memory, success, paid):
-    space, nothing, ended = spaces.Discrete(1), np.zeros((1, 2)), np.ones((1, 2), bool)
-    form, states = ScaleFree(memory=memory), Layout(space).pack_each([0, 0])[None]
-    form.attach(ActorCritic(Encoder(space), space, space))
-    episodes = [Ended(0, 0, 0, 1, "crash", escapes=True), Ended(0, 1, 0, 1, "timeout")]
-    rollout = Rollout(states, states, nothing, ended, ended, ~ended, episodes, None)
-    crash, timeout = form(rollout, Context(nothing, nothing, 0, 1, success)).critic[0]
+def test_only_a_crash_pays_for_the_rest_and_all_charges_follow_the_largest_reward():
+    outcomes = ["success", "crash", "timeout"]
+    found = charged(ScaleFree(step_penalty=0.04, memory=0), [8, -16, 0], outcomes, 0, 0.9)
+    assert found == pytest.approx([8 - 0.64, -16 - 0.64 - 0.9 * 2 * 0.64, -0.64])
+
+
+@pytest.mark.parametrize(
+    ("form", "success", "paid"), [(ScaleFree, 0, 0), (ScaleFree, 0.75, -1.5), (Shaping, 0.75, 0)]
+)
+def test_sprl_charges_more_for_a_crash_as_success_rises(form, success, paid):
+    crash, timeout = charged(form(), [0, 0], ["crash", "timeout"], success, 0)
     assert (crash - timeout, timeout) == pytest.approx((paid, -form.step_penalty))
 
 
 @pytest.mark.parametrize(("lowest", "end"), [(5, -0.2), (0, -0.2), (-0.5, -0.7), (-0.9, -1)])
 def test_a_lost_end_is_worth_a_little_less_than_the_worst_state(lowest, end):
-    lost = [Ended(0, 0, 0, 1, "crash", escapes=True)]
-    rollout = Rollout(None, None, np.zeros((1, 1)), None, None, None, lost, None)
-    assert step_penalties(rollout, 0.1, 0.9, lowest).item() == pytest.approx(0.1 - 0.9 * end)
-    assert not step_penalties(rollout, 0, 0.9, lowest).any()
-    assert step_penalties(rollout, 0, 0.9, lowest, further=0.1).item() == pytest.approx(-0.9 * end)
+    assert escape_charge(0.1, 0.9, lowest) == pytest.approx(-0.9 * end)
+    assert escape_charge(0, 0.9, lowest) == 0
+    assert escape_charge(1, 1.0, -np.inf) == pytest.approx(1000)
+
+
+def assessed(run, states, actions):
+    model = load_policy(run.folder).module
+    return model.assess(model.encoder([torch.tensor(states)]), torch.tensor(actions))
 
 
 def test_a_penalty_that_the_critic_has_yet_to_learn_favours_no_step():
@@ -110,7 +111,7 @@ def test_a_penalty_that_the_critic_has_yet_to_learn_favours_no_step():
 
 def test_the_critic_still_learns_the_step_penalty(fit):
     run = fit("env.kwargs.length=99 ppo.gamma=0.5 sprl.step_penalty=0.5 sprl.beta=0")
-    values = load_policy(run.folder).module([torch.arange(3)], torch.zeros(3, dtype=int))[2]
+    values = assessed(run, [0, 1, 2], [0, 0, 0]).values
     assert values.tolist() == pytest.approx([-1] * 3, abs=0.2)
 
 
@@ -126,23 +127,20 @@ def test_the_rewards_size_changes_nothing(fit):
     assert last(large)["rl"]["largest_reward"] == 1024
     assert small.results["test"]["success"] > 0.8
     module = SprlModule.load_from_checkpoint(large.folder / "checkpoints/last.ckpt")
-    assert module.estimator.largest_reward == 1024
-    assert module.estimator.cost.stretch == 32
+    assert module.shaping.largest_reward == 1024
+    assert module.shaping.cost.stretch == 32
     assert module.rnet.rounds == 8
 
 
-def test_it_does_not_learn_to_die_as_a_plain_step_penalty_does(fit):
-    hopeless = "env.kwargs.safe=false env.kwargs.length=99"
-    assert fit(hopeless, 20).results["test"]["timeout"] > 0.5
-    assert fit(f"{hopeless} method=ppo ppo.step_penalty=0.04", 20).results["test"]["timeout"] == 0
+def test_it_does_not_learn_to_die_to_escape_its_charges(fit):
+    assert fit("env.kwargs.safe=false env.kwargs.length=99", 20).results["test"]["timeout"] > 0.5
 
 
 def test_the_cost_discourages_useless_actions_and_the_barrier_keeps_them_possible(fit):
     def chance_of_staying(barrier):
         keys = "sprl.exact=true rnet.k=1 sprl.tolerance=0 sprl.step_penalty=0 ppo.entropy=0"
         run = fit(f"{keys} env.kwargs.prize=0.0 sprl.barrier={barrier} optimizer.lr=0.02", 12)
-        logs = load_policy(run.folder).module([torch.tensor([2])], torch.tensor([0]))[0]
-        return logs.exp().item()
+        return assessed(run, [2], [0]).log_probabilities.exp().item()
 
     assert 10 * chance_of_staying(0) < chance_of_staying(0.1) < 0.2
 
@@ -152,7 +150,7 @@ def test_the_memory_alone_leads_the_agent_to_new_states(fit):
     without, remembering = (fit(f"{keys} sprl.memory={steps}", 20) for steps in (0, 16))
     assert without.results["test"]["cell"] < 5 < 6 < remembering.results["test"]["cell"]
     module = SprlModule.load_from_checkpoint(remembering.folder / "checkpoints/last.ckpt")
-    assert module.estimator.memory == 16
+    assert module.shaping.memory == 16
 
 
 def test_either_form_starts_from_the_others_weights_and_reads_its_inputs_as_they_did(fit):
@@ -182,8 +180,7 @@ def test_the_curve_and_its_mean_come_from_the_validations(fit):
 
 
 def test_a_released_tally_has_no_mean_from_its_later_validations_alone():
-    tally = Tally()
-    tally.load_state_dict({"env_steps": 9, "steps_to_90": None, "area": 0.0, "recent": []})
+    tally = Tally(env_steps=9, steps_to_90=None, area=0.0, recent=[])
     tally.add_validation(1.0)
     assert tally.mean_val_success is None
 

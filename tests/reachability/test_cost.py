@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse.csgraph import shortest_path
 
+from benchmarks.trajectories import count_trajectories
 from wayfox.envs.outcomes import is_reward
 from wayfox.reachability import shortest_path_cost
-from wayfox.reachability.counting import count_trajectories
 
 
 @st.composite

@@ -14,7 +14,7 @@ def records(space, values):
 
 
 @settings(max_examples=40)
-@given(st.integers(0, 10**6), st.integers(1, 60), st.sets(st.integers(1, 149), max_size=5))
+@given(st.integers(0, 10**6), st.integers(1, 100), st.sets(st.integers(1, 149), max_size=5))
 def test_it_equals_a_plain_loop_however_the_rollouts_are_cut(seed, memory, cuts):
     rng, space = np.random.default_rng(seed), spaces.Discrete(30)
     cells, (rewarded, ended) = rng.integers(30, size=(150, 3)), rng.random((2, 150, 3)) < 0.02
@@ -23,7 +23,9 @@ def test_it_equals_a_plain_loop_however_the_rollouts_are_cut(seed, memory, cuts)
         seen = []
         for t in range(150):
             seen = [] if rewarded[t, env] else seen
-            wanted[t, env] = cells[t, env] in seen[-memory:]
+            wanted[t, env] = max(
+                cells[t, env] in seen[-min(memory, 64) :], (cells[t, env] in seen[-memory:]) / 4
+            )
             seen = [] if ended[t, env] else [*seen, cells[t, env]]
 
     revisits = Revisits(space, None, memory)
@@ -39,8 +41,9 @@ def test_rnet_is_asked_about_the_most_similar_state_that_lies_a_window_back():
 
     space, never = spaces.Box(0, 1, ()), np.zeros((7, 1), bool)
     path = records(space, np.array([[0.1, 0.5, 0.9, 0.8, 0.15, 0.15, 0.85]]).T)
-    costs = Revisits(space, StreamingCost(Near(k=2), tolerance=1), 9)(path, never, never)
-    assert costs.ravel() == pytest.approx([0, 0, 0, 0.3, 0.95, 1, 0.95])
+    (rnet := Near(k=2)).rounds = 1
+    costs = Revisits(space, StreamingCost(rnet, tolerance=1), 9)(path, never, never)
+    assert costs.ravel() == pytest.approx([0, 0, 0, -0.2, 0.45, 1, 0.45])
 
 
 def test_a_restart_empties_the_memory_of_those_environments_alone():

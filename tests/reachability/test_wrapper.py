@@ -224,9 +224,10 @@ def charges(kind, reward):
 @pytest.mark.parametrize("kind", ["single", "vector", "stable-baselines3"])
 def test_the_automatic_weight_waits_for_a_reward_follows_its_size_and_charges_for_dying(kind):
     found = charges(kind, 1.0)
-    assert not found[:21].any()  # The reward is at step 18, and a window has 4 steps.
-    assert found[21] == pytest.approx(6 * 0.99 / 10_000, rel=1e-3)
-    assert found[26] == pytest.approx(found[25] * (1 + 100 * 17 / 10_000), rel=1e-3)
+    assert not found[:17].any()  # The reward is at step 18.
+    # After one win and 22 steps, of which 12 closed a window. The cost is centred.
+    assert found[21] == pytest.approx(0.99 * 6 / 22 * (1 - 12 / 22), rel=1e-3)
+    assert found[26] - found[25] == pytest.approx(2 * 0.01, abs=0.01)
     assert charges(kind, 50.0) == pytest.approx(50 * found, rel=1e-5)
     assert not charges(kind, -1.0).any()
 

@@ -1,10 +1,12 @@
 """Four rooms and key-and-door on the `minigrid` package, observed as their full symbolic state.
 
 A cell is observed as its number among the cells inside the outer wall, row by row. MiniGrid's own
-positions are `(x, y)`, and its headings are right, down, left and up.
+positions are `(x, y)`, and its headings are right, down, left and up. `minigrid` plays episodes;
+each task's `successors` repeats its rules on observations, for exact distances.
 """
 
 from collections.abc import Sequence
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -16,23 +18,37 @@ from minigrid.envs import DoorKeyEnv, FourRoomsEnv
 from minigrid.minigrid_env import MiniGridEnv
 
 from wayfox.envs.jewel_hunt.level import MAX_SIDE
-from wayfox.envs.rooms.rules import (
-    AHEAD,
-    LOCKED,
-    OPEN,
-    SHUT,
-    FourRoomsRules,
-    KeyDoorRules,
-    distance,
-    four_rooms_walls,
-)
+
+State = tuple[int, ...]
+
+AHEAD = ((1, 0), (0, 1), (-1, 0), (0, -1))
+"""The change of `(x, y)` for each heading."""
+
+_LOCKED, _OPEN, _SHUT = range(3)
+
+
+@cache
+def four_rooms_walls(side: int) -> frozenset[int]:
+    """A cross through the middle of `side` by `side` cells, less a doorway in each arm."""
+    middle = side // 2
+    solid = set(range(side)) - {middle // 2, side - 1 - middle // 2}
+    return frozenset({middle * side + i for i in solid} | {i * side + middle for i in solid})
+
+
+@lru_cache(maxsize=2**15)
+def _within(env: Any, start: State, limit: int) -> dict[State, int]:
+    """The fewest steps to each state that is at most `limit` away, by breadth-first search."""
+    distances, frontier = {start: 0}, {start}
+    for steps in range(1, limit + 1):
+        frontier = {after for each in frontier for after in env.successors(each)} - distances.keys()
+        distances |= dict.fromkeys(frontier, steps)
+    return distances
 
 
 class _Symbolic(MiniGridEnv):
     """What both tasks share. Building MiniGrid's own view would take most of a step's time."""
 
     own_actions: tuple[Actions, ...]
-    rules: FourRoomsRules | KeyDoorRules
     _scene: tuple[int, ...] = ()
 
     def step(self, action: Any) -> Any:
@@ -60,7 +76,14 @@ class _Symbolic(MiniGridEnv):
 
     def distance(self, first: Sequence[int], second: Sequence[int], limit: int) -> int:
         """The fewest steps from one observation to another, or `limit + 1` if it takes more."""
-        return distance(self.rules, tuple(first), tuple(second), limit)
+        return _within(self, tuple(first), limit).get(tuple(second), limit + 1)
+
+    def _turns_and_ahead(self, state: State) -> tuple[list[State], int]:
+        """The states after both turns, and the cell in front, or its own at the outer wall."""
+        (cell, heading, *rest), side = state, self.width - 2
+        x, y = cell % side + AHEAD[heading][0], cell // side + AHEAD[heading][1]
+        turns = [(cell, (heading + turn) % 4, *rest) for turn in (-1, 1)]
+        return turns, y * side + x if 0 <= x < side and 0 <= y < side else cell
 
     def _number(self, position: Any) -> int:
         return int((position[1] - 1) * (self.width - 2) + position[0] - 1)
@@ -82,7 +105,7 @@ class FourRooms(_Symbolic, FourRoomsEnv):
             raise ValueError(f"size must be odd, from 7 to {MAX_SIDE - 1}, got {size!r}")
         super().__init__(**kwargs)
         self.size = self.width = self.height = size
-        self.rewarding, self.rules = rewarding, FourRoomsRules(size - 2, rewarding)
+        self.rewarding = rewarding
         self.action_space = spaces.Discrete(len(self.own_actions))
         self.observation_space = spaces.MultiDiscrete([(size - 2) ** 2, 4, (size - 2) ** 2])
         for name in ("agent_pos", "goal_pos"):
@@ -92,6 +115,12 @@ class FourRooms(_Symbolic, FourRoomsEnv):
     def gen_obs(self) -> Any:
         """Cell, heading and the goal's cell."""
         return np.array((self._number(self.agent_pos), self.agent_dir, self._goal))
+
+    def successors(self, state: State) -> list[State]:
+        """The state after each action; none once the episode has ended."""
+        (cell, heading, goal), (turns, ahead) = state, self._turns_and_ahead(state)
+        moved = cell if ahead in four_rooms_walls(self.size - 2) else ahead
+        return [] if cell == goal and self.rewarding else [*turns, (moved, heading, goal)]
 
     def _is_free(self, x: int, y: int) -> bool:
         inside = min(x, y) > 0 and max(x, y) < self.size - 1
@@ -134,7 +163,6 @@ class KeyDoor(_Symbolic, DoorKeyEnv):
         if size not in range(5, MAX_SIDE + 1):
             raise ValueError(f"size must be from 5 to {MAX_SIDE}, got {size!r}")
         super().__init__(size=size, **kwargs)
-        self.rules = KeyDoorRules(size - 2)
         cells = self._cells = (size - 2) ** 2
         self.action_space = spaces.Discrete(len(self.own_actions))
         self.observation_space = spaces.MultiDiscrete([cells, 4, cells, cells + 1, cells, 3])
@@ -142,11 +170,24 @@ class KeyDoor(_Symbolic, DoorKeyEnv):
     def gen_obs(self) -> Any:
         """See the class."""
         key = self._cells if self.carrying else self._places["key"]
-        door = LOCKED if self._door.is_locked else OPEN if self._door.is_open else SHUT
-        cell = self._number(self.agent_pos)
-        return np.array(
-            (cell, self.agent_dir, self._places["goal"], key, self._places["door"], door)
-        )
+        door = _LOCKED if self._door.is_locked else _OPEN if self._door.is_open else _SHUT
+        cell, places = self._number(self.agent_pos), self._places
+        return np.array((cell, self.agent_dir, places["goal"], key, places["door"], door))
+
+    def successors(self, state: State) -> list[State]:
+        """The state after each action; none once the episode has ended."""
+        (cell, heading, goal, key, door, lock), side, held = state, self.width - 2, self._cells
+        if cell == goal:
+            return []
+        turns, ahead = self._turns_and_ahead(state)
+        in_wall = ahead % side == door % side and (ahead, lock) != (door, _OPEN)
+        toggles = ahead == door != cell and key == held
+        return [
+            *turns,
+            (cell if in_wall or ahead == key else ahead, *state[1:]),
+            (cell, heading, goal, held if ahead == key else key, door, lock),
+            (*state[:5], (_SHUT if lock == _OPEN else _OPEN) if toggles else lock),
+        ]
 
     def _gen_grid(self, width: int, height: int) -> None:
         super()._gen_grid(width, height)
