@@ -10,6 +10,7 @@ import numpy as np
 from wayfox.datamodules.episodes import Layout, as_arrays
 from wayfox.envs.episode import Episode
 from wayfox.envs.outcomes import SUCCESS_KEYS, outcome_of
+from wayfox.networks.frames import has_channels_first
 from wayfox.rollouts.boards.seeing import planes_of
 
 _SPACES = {"observation_space", "action_space"}
@@ -31,19 +32,19 @@ def read_episode(file: Path, layout: Layout) -> Episode:
     seen, infos = episode["observations"], episode.get("infos") or {}
     parts = seen if isinstance(seen, Mapping) else {}
     each = [{"frames": frames} for frames in parts["frames"]] if "frames" in parts else seen
-    previous, frames = zip(
-        *(planes_of(observation, layout.grid) for observation in each), strict=True
-    )
+    shape = np.shape(seen)[1:] if isinstance(seen, np.ndarray) else ()
+    channels = shape[0] if has_channels_first(shape, layout.grid) else 0
+    pictures = [planes_of(observation, channels) for observation in each]
     if (cells := parts.get("position", infos.get("position"))) is None and layout.needs == "cells":
         raise ValueError(
             "imitation needs a position in each observation or info; experiment=nap_play needs none"
         )
     arrays = {name: episode[name] for name in ("actions", "rewards")}
     arrays |= {
-        "frames": np.stack(frames).transpose(0, 2, 3, 1),
+        "frames": np.stack([each[-1] for each in pictures]).transpose(0, 2, 3, 1),
         "terminated": episode["terminations"],
     }
-    arrays["previous"] = None if previous[0] is None else np.moveaxis(previous[0], 0, 2)
+    arrays["previous"] = np.moveaxis(pictures[0][0], 0, 2) if len(pictures[0]) == 2 else None
     read = layout.episode(file, as_arrays(arrays | {"cells": cells}))
     is_cut = bool(episode["truncations"][-1] and not episode["terminations"][-1])
     if layout.needs != "cells" or not is_cut or read.outcome == "success":

@@ -1,86 +1,113 @@
-"""A `PlayPolicy` in running episodes, each of which has its own memory."""
+"""A `PlayPolicy` as an `Agent`."""
 
-from collections.abc import Mapping, Sequence
-from copy import deepcopy
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from wayfox.networks.exporting import resized_batch, write_onnx
 from wayfox.networks.play.policy import Decision, PlayPolicy
-from wayfox.rollouts.boards.seeing import Viewer
+from wayfox.networks.play.route import Route, route_of
+from wayfox.rollouts.agents import as_mask
+from wayfox.rollouts.boards.seeing import Planes, framed, planes_of
 
-_RANDOM_SHARE, _MOST_DARING = 0.05, 4.0
+_RANDOM_SHARE, _MOST_RISK_OFFSET = 0.05, 4.0
 
 
-@dataclass
-class _Memory:
-    viewer: Viewer
+class _State(NamedTuple):
+    frames: Planes | None
     visits: Tensor
-    daring: float
+    risk_offset: float
 
 
+@dataclass(frozen=True)
 class Actor:
-    """Maps the running episodes' observations, by their numbers, to their actions.
+    """Its methods take `blocked`: `[H, W]` booleans, the cells to keep out of.
 
-    Args:
+    Attributes:
         policy: decides.
         grid: rows and columns.
+        picture: the height and width that have this grid. A larger board then has more cells.
         bonus: `[H, W]`, what a visit to each cell is worth. With it the actor explores: each
-            episode gets a daring of its own, and one action in twenty is random.
+            episode lowers the risks by an amount of its own, and one action in twenty is random.
+        horizon: the steps to forecast, if they are fewer than the network's.
     """
 
-    def __init__(
-        self, policy: PlayPolicy, grid: Sequence[int], bonus: Tensor | None = None, horizon: int | None = None
-    ) -> None:
-        self.policy, self.grid, self.bonus, self.horizon = policy, grid, bonus, horizon
-        self._memories: dict[int, _Memory] = {}
+    policy: PlayPolicy
+    grid: Sequence[int]
+    picture: Sequence[int] | None = None
+    bonus: Tensor | None = None
+    horizon: int | None = None
 
-    def __call__(self, observations: Mapping[int, Any]) -> list[int]:
-        """One action for each."""
-        actions = self.decide(observations).action.cpu()
+    def step(
+        self, observations: Sequence[Any], states: Sequence[Any], blocked: Any = None
+    ) -> tuple[list[int], list[_State]]:
+        """An action and the next state for each episode."""
+        decision, states = self.decide(observations, states, blocked)
+        actions = decision.action.cpu()
         if self.bonus is not None:
             drawn = torch.randint_like(actions, self.policy.network.actions)
             actions = drawn.where(torch.rand(len(actions)) < _RANDOM_SHARE, actions)
-        return actions.tolist()
-
-    def memory(self, number: int) -> Any:
-        """All that its actions in that episode depend on, besides the observation."""
-        return self._memories[number]
-
-    def copy(self) -> "Actor":
-        """An actor with the same memories, whose decisions leave this one as it is."""
-        other = Actor(self.policy, self.grid, self.bonus)
-        other._memories = deepcopy(self._memories)
-        return other
+        return actions.tolist(), states
 
     @torch.inference_mode()
-    def decide(self, observations: Mapping[int, Any], blocked: Tensor | None = None) -> Decision:
-        """The policy's decisions. An episode that is left out is forgotten."""
-        self._memories = {n: self._memories.get(n) or self._new() for n in observations}
-        memories, device = self._memories.values(), self.policy.value.device
-        seen = [self._memories[n].viewer(each) for n, each in observations.items()]
-        for name in (name for name in self.policy.told if name not in seen[0]):
+    def decide(
+        self, observations: Sequence[Any], states: Sequence[Any], blocked: Any = None
+    ) -> tuple[Decision, list[_State]]:
+        """The same step, with its reasons."""
+        states = [s or self._first(each) for s, each in zip(states, observations, strict=True)]
+        lasts, visits, offsets = zip(*states, strict=True)
+        shape, given = self.policy.network.picture_shape(visits[0].shape), self.policy.given
+        seen = [framed(*each, shape, given) for each in zip(observations, lasts, strict=True)]
+        for name in (name for name in given if name not in seen[0]):
             raise ValueError(f"the observation has no {name}, which this policy was trained with")
-        batch = {
-            name: torch.from_numpy(np.stack([each[name] for each in seen])).to(device)
-            for name in seen[0]
-        }
+        batch = {n: torch.from_numpy(np.stack([each[n] for each in seen])) for n in seen[0]}
+        batch |= {"visits": torch.stack(visits), "risk_offset": torch.tensor(offsets)}
+        batch = {name: each.to(self.policy.value.device) for name, each in batch.items()}
+        mask = _mask(blocked, batch["visits"])
         decision: Decision = self.policy(
-            visits=torch.stack([each.visits for each in memories]),
-            daring=torch.tensor([each.daring for each in memories], device=device),
-            blocked=blocked,
-            bonus=self.bonus,
-            horizon=self.horizon,
-            **batch,
+            **batch, blocked=mask, bonus=self.bonus, horizon=self.horizon
         )
-        for memory, visits in zip(memories, decision.visits, strict=True):
-            memory.visits = visits
-        return decision
+        frames = (each["frames"] for each in seen)
+        return decision, list(map(_State, frames, decision.visits, offsets))
 
-    def _new(self) -> _Memory:
-        viewer = Viewer(self.grid, self.policy.network.cell_pixels, self.policy.told)
-        daring = 0.0 if self.bonus is None else _MOST_DARING * float(torch.rand(()))
-        return _Memory(viewer, torch.zeros(*self.grid, device=self.policy.value.device), daring)
+    def plan(self, observation: Any, state: Any, blocked: Any = None) -> Route:
+        """The `actions` and `cells` that it intends from here."""
+        decision, _ = self.decide([observation], [state], blocked)
+        return route_of(self.policy, decision, _mask(blocked, decision.visits))
+
+    def export(self, path: str | Path) -> None:
+        """Write the network and the planner as one ONNX file.
+
+        It maps uint8 `frames` of the cropped board, and `visits`, to `action`, `next_visits`
+        and `found`, the agent's position. It also takes the `position` and the `goal` if the run
+        did. `visits` is float `[H, W]`: zeros at an episode's start, then the last `next_visits`.
+        """
+        shape = (2 * self.policy.network.channels, *cast(Sequence[int], self.picture))
+        inputs = {"frames": torch.zeros(shape).byte(), "visits": torch.zeros(*self.grid)}
+        inputs |= {name: torch.zeros(2).long() for name in self.policy.given}
+        write_onnx(path, self.policy, _exported, inputs, ["action", "next_visits", "found"])
+
+    def _first(self, observation: Any) -> _State:
+        grid = self.grid
+        if self.picture:
+            size = planes_of(observation)[-1].shape[1:]
+            grid = (np.multiply(size, grid) // self.picture).tolist()
+        offset = 0.0 if self.bonus is None else _MOST_RISK_OFFSET * float(torch.rand(()))
+        return _State(None, torch.zeros(*grid, device=self.policy.value.device), offset)
+
+
+def _mask(blocked: Any, visits: Tensor) -> Tensor | None:
+    if blocked is None:
+        return None
+    return as_mask(blocked, "blocked", [list(visits.shape[1:])]).to(visits.device).expand_as(visits)
+
+
+def _exported(policy: PlayPolicy, frames: Tensor, visits: Tensor, **given: Tensor) -> Any:
+    size = policy.network.picture_shape(visits.shape[1:])[1:]
+    decision = policy(resized_batch(frames, size), visits, **given)
+    return decision.action, decision.visits, decision.position

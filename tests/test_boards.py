@@ -14,7 +14,7 @@ from wayfox.experiments.recipes import recipe_of
 from wayfox.experiments.reports.board import why_no_agent
 from wayfox.networks import ActorCritic, Encoder
 from wayfox.rollouts.boards.search import board_like, find_board
-from wayfox.rollouts.boards.views import view_of
+from wayfox.rollouts.boards.views import View
 from wayfox.rollouts.making import EnvMaker
 
 MOVES = np.array([(0, 0), (-1, 0), (1, 0), (0, -1), (0, 1)])
@@ -212,12 +212,12 @@ def test_a_larger_board_keeps_the_tiles_and_the_margins():
     larger = board_like(large, board.view, board.grid, board.repeat)
     assert (larger.grid, larger.view.window, larger.is_tiled) == ((9, 6), (3, 5, 54, 42), True)
     whole = large().reset(seed=1)[0]
-    np.testing.assert_array_equal(view_of(asdict(board.view))(whole), whole[3:-9, 5:-1])
+    np.testing.assert_array_equal(View(**asdict(board.view))(whole), whole[3:-9, 5:-1])
 
 
 def test_a_stored_view_takes_what_the_game_renders_and_says_how_to_render_it():
     board = find_board(game := "MiniGrid-DoorKey-8x8-v0")
-    view, env = view_of(asdict(board.view)), gym.make(game, **MINIGRID)
+    view, env = View(**asdict(board.view)), gym.make(game, **MINIGRID)
     observation = env.reset(seed=5)[0]
     np.testing.assert_array_equal(view(env.render()), board.make_env().reset(seed=5)[0])
     (usual := gym.make(game, render_mode="rgb_array")).reset(seed=5)

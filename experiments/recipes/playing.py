@@ -7,7 +7,7 @@ from typing import Any, cast
 from wayfox.conf import Config, ConfigError, Problem
 from wayfox.datamodules import PlayData, TaskData
 from wayfox.experiments.controls import Control, RandomPlay, assessment
-from wayfox.experiments.play_policy import LoadedPlayer
+from wayfox.experiments.policies import LoadedPolicy
 from wayfox.experiments.recipes.recipe import Recipe, settings_of
 from wayfox.experiments.reports.page import Section
 from wayfox.experiments.reports.play import play_sections
@@ -18,6 +18,8 @@ from wayfox.lightning_modules import Method, PlayModule, PlaySettings
 from wayfox.lightning_modules.play.settings import LEAST_ROUND
 from wayfox.networks import PlayNetwork, PlayPolicy
 from wayfox.rollouts import Player
+from wayfox.rollouts.acting import Actor
+from wayfox.rollouts.boards.views import View
 
 
 class PlayRecipe(Recipe):
@@ -130,6 +132,8 @@ class NapPlay(PlayRecipe):
         """How the reward grew, what the policy has learned, and its worst episodes."""
         return play_sections(cast(PlayModule, module))
 
-    def policy(self, config: Config, model: Any) -> LoadedPlayer:
+    def policy(self, config: Config, model: Any) -> LoadedPolicy:
         """A policy that takes the environment's own observations."""
-        return LoadedPlayer(model, cast(Problem, config.problem))
+        problem = cast(Problem, config.problem)
+        actor = Actor(model, problem.grid, problem.picture)
+        return LoadedPolicy(model, actor, View(**problem.view or {}))

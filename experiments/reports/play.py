@@ -77,12 +77,14 @@ def _replayed(
     """Take the episodes' actions again up to step `last`, and ask the policy from `first` on."""
     taken = [iter(np.asarray(each.actions)[:last].tolist()) for each in episodes]
     actor, steps, clock = Actor(module.model, module.grid), [list[_Step]() for _ in taken], count()
+    states: dict[int, Any] = {}
 
     def repeat(observations: dict[int, Any]) -> list[Any]:
         actions = {number: next(taken[number], None) for number in observations}
         asked = {n: each for n, each in observations.items() if actions[n] is not None}
         if next(clock) >= first and asked:
-            decisions = actor.decide(asked)
+            decisions, later = actor.decide([*asked.values()], [*map(states.get, asked)])
+            states.update(zip(asked, later, strict=True))
             for place, (number, observation) in enumerate(asked.items()):
                 decision = Decision(*(each[place : place + 1] for each in decisions))
                 steps[number].append(_step(decision, cast(int, actions[number]), observation))
@@ -118,7 +120,7 @@ def _sheets(module: PlayModule, episode: Episode) -> Sheets:
     first, pixels = max(episode.steps - animation.SHOWN_STEPS, 0), animation.cell_size(module.grid)
     brighter = 255 / float(module.model.network.white)
     for number, step in enumerate(_replayed(module, [episode], first, episode.steps)[0], first):
-        picture = (planes_of(step.observation, module.grid)[1] * brighter).clip(max=255)
+        picture = (planes_of(step.observation)[-1] * brighter).clip(max=255)
         colours = as_colour(picture.astype(np.uint8).transpose(1, 2, 0))
         scene = animation.scaled(colours, module.grid, pixels)
         animation.draw_square(scene, step.position, pixels, animation.PLAN_COLOUR, rim=2)

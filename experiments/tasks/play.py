@@ -30,7 +30,8 @@ from wayfox.files import replacing
 from wayfox.networks.frames import is_alike
 from wayfox.networks.play.policy import GIVEN
 from wayfox.rollouts.boards.search import Board, NoAgent, board_like, find_board
-from wayfox.rollouts.boards.views import View, has_frames
+from wayfox.rollouts.boards.seeing import has_frames
+from wayfox.rollouts.boards.views import View
 from wayfox.solvers.moves import checked_moves, offsets_of
 
 

@@ -100,7 +100,12 @@ def forecast_batches(
 
 
 def move_batches(
-    network: PlayNetwork, replay: Replay, returns: Returns, count: int, horizon: int, most_clips: int
+    network: PlayNetwork,
+    replay: Replay,
+    returns: Returns,
+    count: int,
+    horizon: int,
+    most_clips: int,
 ) -> Callable[[int], MoveBatch]:
     """Of the moves made 0 to K - 1 steps after a picture, read through its frozen forecast.
 

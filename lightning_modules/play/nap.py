@@ -22,8 +22,9 @@ from wayfox.networks.frames import at_size
 from wayfox.networks.play.network import nearest_cells
 from wayfox.networks.play.policy import GIVEN, PlayPolicy
 from wayfox.rollouts.acting import Actor
+from wayfox.rollouts.agents import Acting
 from wayfox.rollouts.boards.search import NoAgent
-from wayfox.rollouts.boards.seeing import Viewed, Viewer
+from wayfox.rollouts.boards.seeing import Framed
 from wayfox.rollouts.episodes import TRAINING_SEEDS, Act
 from wayfox.rollouts.making import Env
 
@@ -81,8 +82,8 @@ class PlayModule(PlayLoop):
 
     def viewed(self, env: Env) -> Env:
         """The environment as the policy sees it."""
-        told = () if self.settings.pictures_only else GIVEN
-        return Viewed(env, Viewer(self.grid, self.model.network.cell_pixels, told))
+        given = () if self.settings.pictures_only else GIVEN
+        return Framed(env, self.model.network.picture_shape(self.grid), given)
 
     def recorded(self) -> list[Replay]:
         """The recorded episodes, with no more than the environment tells of its own."""
@@ -94,10 +95,10 @@ class PlayModule(PlayLoop):
         if (channels, actions) != (self.model.network.channels, self.model.network.actions):
             raise ValueError(f"the network needs channels={channels} and actions={actions} here")
         self.model.is_given.copy_(torch.tensor([name in seen for name in GIVEN]))
-        untold: dict[str, Any] = {"positions": None} if "position" not in seen else {}
-        untold |= {"goal": None} if "goal" not in seen else {}
+        hidden: dict[str, Any] = {"positions": None} if "position" not in seen else {}
+        hidden |= {"goal": None} if "goal" not in seen else {}
         shown = (at_size(each, seen["frames"].shape[1:]) for each in self._recorded if each.steps)
-        return [Replay.of(replace(each, **untold)) for each in shown]
+        return [Replay.of(replace(each, **hidden)) for each in shown]
 
     def round_steps(self, played: int) -> int:
         """As the settings say."""
@@ -113,13 +114,13 @@ class PlayModule(PlayLoop):
         visits = torch.zeros(self.grid).index_put(tuple(cells.T), torch.ones(()), accumulate=True)
         gains = returns.rewards.relu().square().sum()
         bonus = (1 + 4 * visits / visits.mean()).rsqrt() / (1 + gains / _HALF_BONUS)
-        return Actor(self.model, self.grid, bonus.to(self.device), self._horizon)
+        return Acting(Actor(self.model, self.grid, None, bonus.to(self.device), self._horizon))
 
     def play(self, starts: Sequence[Start]) -> Sequence[Episode]:
         """The policy's episodes, with no exploration."""
         if self.settings.random:
             return self.player.play(self._random(np.random.default_rng(starts[0].seed)), starts)
-        return self.player.play(Actor(self.model, self.grid), starts)
+        return self.player.play(Acting(Actor(self.model, self.grid), is_deterministic=True), starts)
 
     def begin_round(self) -> int:
         """Lay out the stages. After the first round, the finder is trained only if it may err."""

@@ -191,6 +191,10 @@ class PlayNetwork(nn.Module):
         self.moves = MoveModel(2 * (hidden + _MARKS), actions, horizon)
         self.register_buffer("white", torch.tensor(255.0))
 
+    def picture_shape(self, grid: Sequence[int]) -> tuple[int, int, int]:
+        """The channels, height and width of the pictures that it takes on that grid."""
+        return self.channels, grid[0] * self.cell_pixels, grid[1] * self.cell_pixels
+
     def calibrate(self, pictures: Tensor) -> None:
         """Take the range and the moments of uint8 `[N, C, height, width]` pictures as usual."""
         self.white.fill_(255 / gain_of(int(pictures.max())))
@@ -233,9 +237,9 @@ class PlayNetwork(nn.Module):
         """
         rows, columns = (torch.arange(n, device=goal.device) for n in states.shape[2:4])
         is_goal = (rows[:, None] == goal[:, :1, None]) & (columns == goal[:, 1:, None])
-        cells = functional.pad(states, (0, _MARKS, 1, 1, 1, 1))
-        cells[:, :, 1:-1, 1:-1, -2], cells[:, :, 1:-1, 1:-1, -1] = _MARK * is_goal[:, None], _MARK
-        return cells
+        marks = torch.stack([is_goal, torch.ones_like(is_goal)], dim=3).to(states.dtype)
+        marks = _MARK * marks[:, None].expand(-1, states.shape[1], -1, -1, -1)
+        return functional.pad(torch.cat([states, marks], dim=4), (0, 0, 1, 1, 1, 1))
 
 
 def nearest_cells(positions: Tensor, grid: Sequence[int]) -> Tensor:

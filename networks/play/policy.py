@@ -25,7 +25,7 @@ GIVEN = ("position", "goal")
 _FAINT_WIN = 0.02
 """A lower chance of a win counts as none. It could otherwise be waited for, step after step."""
 
-_FORGETTING, _HURRY, _IMPATIENCE, _BOREDOM = 0.95, 0.4, 0.2, 0.25
+_FORGETTING, _HURRY, _IMPATIENCE, _BONUS_DECAY = 0.95, 0.4, 0.2, 0.25
 
 
 class Terms(NamedTuple):
@@ -108,7 +108,7 @@ class PlayPolicy(nn.Module):
         self.register_buffer("is_given", torch.zeros(len(GIVEN), dtype=torch.bool))
 
     @property
-    def told(self) -> list[str]:
+    def given(self) -> list[str]:
         """The names of what it must be given besides the pictures."""
         return [name for name, each in zip(GIVEN, self.is_given.tolist(), strict=True) if each]
 
@@ -120,7 +120,7 @@ class PlayPolicy(nn.Module):
         goal: Tensor | None = None,
         blocked: Tensor | None = None,
         bonus: Tensor | None = None,
-        daring: Tensor | float = 0.0,
+        risk_offset: Tensor | float = 0.0,
         horizon: int | None = None,
     ) -> Decision:
         """Decide on one step.
@@ -133,7 +133,7 @@ class PlayPolicy(nn.Module):
             blocked: `[B, H, W]`, true for the cells to keep out of. To enter one is a death, and an
                 action whose likeliest landing is blocked is not taken while there is another.
             bonus: `[H, W]`, for exploration: what it is worth to end the plan on each cell.
-            daring: `[B]`, for exploration: it is subtracted from the log odds of each harm.
+            risk_offset: `[B]`, for exploration: it is subtracted from the log odds of each harm.
             horizon: the steps to forecast, if they are fewer than the network's.
         """
         network, grid = self.network, visits.shape[1:]
@@ -148,8 +148,8 @@ class PlayPolicy(nn.Module):
 
         here = functional.one_hot(cell[:, 0] * grid[1] + cell[:, 1], grid[0] * grid[1])
         visits = _FORGETTING * visits + here.view_as(visits)
-        stop = None if bonus is None else -bonus * _BOREDOM**visits
-        costs = self.terms(outcomes, visits, blocked, daring).solved(stop)
+        stop = None if bonus is None else -bonus * _BONUS_DECAY**visits
+        costs = self.terms(outcomes, visits, blocked, risk_offset).solved(stop)
         own = at_cell(costs, cell)
         if blocked is not None:
             likeliest = at_cell(outcomes.landings[:, 0], cell).argmax(dim=2)
@@ -161,7 +161,7 @@ class PlayPolicy(nn.Module):
         outcomes: Outcomes,
         visits: Tensor,
         blocked: Tensor | None = None,
-        daring: Tensor | float = 0.0,
+        risk_offset: Tensor | float = 0.0,
     ) -> Terms:
         """What is planned over. The other arguments are as in `forward`."""
         chances = _extended(outcomes.landings)
@@ -170,7 +170,7 @@ class PlayPolicy(nn.Module):
         # A steeper discount ends the circling between gains, but would make a far win worthless.
         has_gains = self.network.moves.mean_rewards[GAIN] > 0
         impatience = _IMPATIENCE * revisits * ~has_gains / (1 + self.value)
-        odds = _per_sample((-daring - impatience).exp())
+        odds = _per_sample((-risk_offset - impatience).exp())
         lowered = odds / (1 + (odds - 1) * (events[DEATH] + events[JUMP])).clamp(min=1e-6)
         death, jump = (self._lasting(events[each] * lowered) for each in (DEATH, JUMP))
         # What seldom ends the episode, such as a pellet that may be the last, is taken only once.

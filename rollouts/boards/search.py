@@ -12,17 +12,9 @@ import numpy as np
 from wayfox.envs.errors import EnvError
 from wayfox.networks.frames import is_alike, tiles_of
 from wayfox.rollouts.boards import motion
-from wayfox.rollouts.boards.seeing import Repeated
+from wayfox.rollouts.boards.seeing import Repeated, has_frames
 from wayfox.rollouts.boards.tiling import Changes, board_within, looks_in
-from wayfox.rollouts.boards.views import (
-    Picture,
-    Seen,
-    View,
-    checksum,
-    has_frames,
-    views_in,
-    whole_env,
-)
+from wayfox.rollouts.boards.views import Picture, Seen, View, checksum, views_in, whole_env
 from wayfox.rollouts.boards.walks import Walk, random_walk
 from wayfox.rollouts.episodes import TRAINING_SEEDS
 from wayfox.rollouts.making import Checked, Env, EnvMaker

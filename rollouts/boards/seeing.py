@@ -1,6 +1,5 @@
-"""Observations that are pictures, in any layout, as the frames that a policy on a grid takes."""
+"""Observations that are pictures, as the frames that a policy on a grid takes."""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -9,78 +8,70 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wayfox.networks.arguments import rebuildable
-from wayfox.networks.frames import MAX_CHANNELS, as_frames, as_picture, resized
-from wayfox.networks.play.policy import GIVEN
+from wayfox.networks.frames import as_frames, as_picture, resized
 from wayfox.rollouts.making import Env
 
 Planes = NDArray[np.uint8]
 
 
-def planes_of(observation: Any, grid: Sequence[int] | None) -> tuple[Planes | None, Planes]:
-    """The previous picture, if the observation holds it, and the current: `[C, height, width]`.
+def has_frames(observation: Any) -> bool:
+    """Whether an observation, or its space, is a dict with the previous and the current picture."""
+    return isinstance(observation, Mapping) and "frames" in observation.keys()  # noqa: SIM118
 
-    A picture's channels are taken to come first if the grid then fits it better.
+
+def planes_of(observation: Any, channels: int = 0) -> list[Planes]:
+    """Its `[C, height, width]` pictures: the previous one, if it holds that, and the current.
+
+    A picture's channels come last, unless only its first axis has as many as `channels`.
 
     Raises:
         ValueError: if the observation is no picture, and no dict with `frames`.
     """
-    if isinstance(observation, Mapping) and "frames" in observation:
-        previous, current = np.split(as_frames(observation["frames"]), 2)
-        return previous, current
+    if has_frames(observation):
+        return np.split(as_frames(observation["frames"]), 2)
     if not isinstance(observation, np.ndarray) or observation.ndim not in (2, 3):
         raise ValueError("the observation is no picture, and no dict with frames")
-
-    def distortion(shape: Sequence[int]) -> float:
-        (height, width, channels), (rows, columns) = shape, grid or (1, 1)
-        fits = channels <= MAX_CHANNELS and height >= rows and width >= columns
-        return abs(math.log(height * columns / width / rows)) if fits else math.inf
-
-    shape = observation.shape
-    is_first = len(shape) == 3 and distortion((*shape[1:], shape[0])) < distortion(shape)
-    picture = observation.transpose(1, 2, 0) if is_first else observation
-    return None, as_picture(picture, "the observation").transpose(2, 0, 1)
+    first, last = (observation.shape[axis] in (1, channels) for axis in (0, -1))
+    if observation.ndim == 3 and first and not last:
+        observation = observation.transpose(1, 2, 0)
+    return [as_picture(observation, "the observation").transpose(2, 0, 1)]
 
 
-class Viewer:
-    """Turns one episode's observations into dicts with `frames` at one size.
+def framed(
+    observation: Any, last: Planes | None, shape: Sequence[int], given: Sequence[str]
+) -> dict[str, Any]:
+    """A dict with `frames`, and with those of the names in `given` that the observation has.
 
     Args:
-        grid: rows and columns.
-        cell_pixels: the side of a cell in the frames.
-        told: what is kept of an observation besides its pictures.
+        observation: as for `planes_of`.
+        last: the episode's last `frames`. They stand in for a previous picture that is not given.
+        shape: the channels, height and width of each of the two pictures.
+        given: see above.
     """
-
-    def __init__(self, grid: Sequence[int], cell_pixels: int, told: Sequence[str] = GIVEN) -> None:
-        self.grid, self.size = grid, (grid[0] * cell_pixels, grid[1] * cell_pixels)
-        self.told = told
-        self.picture: Planes | None = None
-
-    def __call__(self, observation: Any) -> dict[str, Any]:
-        """If the observation has no previous picture, that is the last one seen, or its own."""
-        previous, current = planes_of(observation, self.grid)
-        current = resized(current, self.size)
-        previous = self.picture if previous is None else resized(previous, self.size)
-        self.picture = current.copy()
-        frames = np.concatenate([current if previous is None else previous, current])
-        has = observation.keys() if isinstance(observation, Mapping) else ()
-        return {"frames": frames} | {name: observation[name] for name in self.told if name in has}
+    pictures = [resized(each, (shape[1], shape[2])) for each in planes_of(observation, shape[0])]
+    previous = pictures[0] if last is None or len(pictures) == 2 else np.split(last, 2)[1]
+    parts = {n: observation[n] for n in given if has_frames(observation) and n in observation}
+    return {"frames": np.concatenate([previous, pictures[-1]]), **parts}
 
 
-class Viewed(gym.ObservationWrapper[Any, Any, Any]):
-    """An environment seen through a `Viewer`."""
+class Framed(gym.Wrapper[Any, Any, Any, Any]):
+    """An environment whose observations are `framed`."""
 
-    def __init__(self, env: Env, viewer: Viewer) -> None:
+    def __init__(self, env: Env, shape: Sequence[int], given: Sequence[str]) -> None:
         super().__init__(env)
-        self._viewer = viewer
+        self._shape, self._given = shape, given
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
-        """Forget the last picture."""
-        self._viewer.picture = None
-        return super().reset(seed=seed, options=options)
+        """Begin an episode."""
+        observation, info = self.env.reset(seed=seed, options=options)
+        self._last = framed(observation, None, self._shape, self._given)
+        return self._last, info
 
-    def observation(self, observation: Any) -> Any:
-        """A dict with `frames`."""
-        return self._viewer(observation)
+    def step(self, action: Any) -> Any:
+        """Take a step."""
+        observation, *rest = self.env.step(action)
+        self._last = framed(observation, self._last["frames"], self._shape, self._given)
+        return self._last, *rest
 
 
 @rebuildable
@@ -93,19 +84,4 @@ class Repeated:
     def __call__(self, **further: Any) -> Env:
         """A new environment."""
         env = self.make_env(**further)
-        return _Repeating(env, self.frames) if self.frames > 1 else env
-
-
-class _Repeating(gym.Wrapper[Any, Any, Any, Any]):
-    def __init__(self, env: Env, frames: int) -> None:
-        super().__init__(env)
-        self._frames = frames
-
-    def step(self, action: Any) -> Any:
-        total: Any = 0
-        for _ in range(self._frames):
-            observation, reward, terminated, truncated, info = self.env.step(action)
-            total = total + reward
-            if terminated or truncated:
-                break
-        return observation, total, terminated, truncated, info
+        return gym.wrappers.RepeatAction(env, self.frames) if self.frames > 1 else env

@@ -14,7 +14,7 @@ from wayfox.envs.errors import EnvError
 from wayfox.networks.arguments import rebuildable
 from wayfox.networks.frames import MAX_CHANNELS, as_frames, as_picture, is_alike, resized, tiles_of
 from wayfox.reachability.transitions import name_of
-from wayfox.rollouts.boards.seeing import Repeated
+from wayfox.rollouts.boards.seeing import Repeated, has_frames, planes_of
 from wayfox.rollouts.making import Env, Rendered
 
 Picture = NDArray[np.uint8]
@@ -91,7 +91,7 @@ class View:
     def whole(self, observation: Any) -> Picture:
         """The current picture as uint8 `[height, width, C]`, before it is cropped."""
         if has_frames(observation):
-            return np.split(as_frames(observation["frames"]), 2)[1].transpose(1, 2, 0)
+            return planes_of(observation)[1].transpose(1, 2, 0)
         is_dict = isinstance(observation, Mapping)
         values = np.asarray(observation.get(self.key) if is_dict else observation)
         if values.ndim not in (2, 3, 4) or values.dtype.kind not in "biuf":
@@ -153,16 +153,6 @@ class View:
         named = {"render_mode": "rgb_array", **self.rendered_with}
         arguments = ", ".join(f"{name}={value!r}" for name, value in named.items())
         return f"; pass env.render(), from an environment that was made with {arguments}"
-
-
-def view_of(stored: Mapping[str, Any] | None) -> Callable[[Any], Any]:
-    """The `View` that has these fields. A run that stored none takes observations as they are."""
-    return View(**stored) if stored else lambda observation: observation
-
-
-def has_frames(observation: Any) -> bool:
-    """Whether an observation, or its space, is a dict with the previous and the current picture."""
-    return isinstance(observation, Mapping) and "frames" in observation.keys()  # noqa: SIM118
 
 
 def checksum(picture: NDArray[Any]) -> int:

@@ -58,11 +58,12 @@ def test_a_run_on_tracks_resumes_with_its_habits():
     assert after.logs["power"] != before.logs["power"]
 
 
-def test_play_in_format_2_gives_the_same_answers_and_resumes_within_its_round():
-    shutil.copytree(DATA.with_name("play-format-2"), "two")
+@pytest.mark.parametrize("number", [2, 3])
+def test_play_in_a_later_format_gives_the_same_answers_and_resumes_within_its_round(number):
+    shutil.copytree(DATA.with_name(f"play-format-{number}"), "later")
     stored = np.load("answers.npz")
     seen = {name: stored[name] for name in ("frames", "position", "goal")}
-    costs = load_policy("two", checkpoint="last").decide(seen).costs
-    np.testing.assert_allclose(costs, np.load("two/costs.npy"), atol=1e-4)
-    results = train(load_config(["resume=two", "trainer.max_steps=-1"])).results
+    costs = load_policy("later", checkpoint="last").decide(seen).costs
+    np.testing.assert_allclose(costs, np.load("later/costs.npy"), atol=1e-4)
+    results = train(load_config(["resume=later", "trainer.max_steps=-1"])).results
     assert [each["env_steps"] for each in results["rounds"]] == [100, 200, 300]

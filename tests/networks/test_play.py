@@ -12,7 +12,7 @@ from wayfox.lightning_modules.play.returns import returns_of
 from wayfox.networks import PlayNetwork, PlayPolicy
 from wayfox.networks.play.network import COST, DEATH, GAIN, JUMP, NOTHING, WIN, MoveModel, Outcomes
 from wayfox.rollouts import EnvMaker
-from wayfox.rollouts.boards.seeing import Repeated, Viewer
+from wayfox.rollouts.boards.seeing import Repeated, framed
 from wayfox.solvers.expectation import LANDINGS, at_landings
 
 
@@ -59,7 +59,9 @@ def test_an_event_that_seemed_impossible_is_still_learned():
     logits, zero = torch.tensor([-40.0, 0, 0, 0, 0, 0], requires_grad=True), torch.zeros(1).long()
     events = logits.softmax(dim=0)[None, :, None].expand(1, 6, 9)
     expected = Outcomes(torch.eye(9)[None, :1], events, torch.zeros(1, 6, 9))
-    move_loss(expected, 0.0, torch.ones(6), zero.expand(1, 2), zero, zero + GAIN, torch.zeros(1)).backward()
+    move_loss(
+        expected, 0.0, torch.ones(6), zero.expand(1, 2), zero, zero + GAIN, torch.zeros(1)
+    ).backward()
     assert logits.grad[GAIN].item() == pytest.approx(-1)
 
 
@@ -189,10 +191,10 @@ def test_the_replay_keeps_its_latest_steps_and_no_clip_crosses_an_episodes_end()
 
 @pytest.mark.parametrize("shape", [(10, 12, 4), (4, 10, 12), (20, 24, 3), (3, 20, 24), (10, 12)])
 def test_a_picture_is_read_in_either_layout_and_the_previous_one_is_kept(shape):
-    viewer = Viewer((5, 6), 2)
-    viewer(np.ones(shape, bool))
-    previous, current = np.split(viewer(np.zeros(shape, bool))["frames"], 2)
-    assert previous.shape == (4 if 4 in shape else 3, 10, 12)
+    wanted = (4 if 4 in shape else 3, 10, 12)
+    last = framed(np.ones(shape, bool), None, wanted, ())["frames"]
+    previous, current = np.split(framed(np.zeros(shape, bool), last, wanted, ())["frames"], 2)
+    assert previous.shape == wanted
     assert (previous.min(), current.max()) == (255, 0)
 
 
