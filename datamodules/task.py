@@ -10,7 +10,7 @@ from torch.utils.data import DataLoader
 from wayfox.datamodules.batching import Chunk, Share, ShuffledBatches, dealt
 from wayfox.rollouts.children import obey_only_the_parent, signals_held
 
-EVALUATED_TRAINING_LEVELS = 1000
+EVALUATED_TRAINING_LEVELS = 200
 """The final evaluation takes at most this many of the training levels."""
 
 

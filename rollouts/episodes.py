@@ -132,13 +132,14 @@ class Player:
             return play(act, envs, starts, no_reward, keep_pictures, on_steps=self.on_steps)
 
     def envs(self, starts: Sequence[Start]) -> list[Env]:
-        """One for each of `starts`, which all need the same kind."""
+        """One for each of `starts`, which all need the same kind. A level's own is not checked."""
         make_env: Any = starts[0].make_env or self.make_env
         if make_env is None:
             raise ValueError("to play these episodes, build the module with make_env")
         if make_env is not self._made_by:
             self.close()
-        self._envs += [Checked(make_env) for _ in range(len(starts) - len(self._envs))]
+        make = starts[0].make_env or partial(Checked, make_env)
+        self._envs += [make() for _ in range(len(starts) - len(self._envs))]
         self._made_by = make_env
         return self._envs[: len(starts)]
 

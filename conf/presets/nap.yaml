@@ -8,5 +8,5 @@ optimizer:
   lr: 0.02
 trainer:
   max_steps: 300
-  val_check_interval: 100
+  val_check_interval: 150
   log_every_n_steps: 10
