@@ -3,6 +3,8 @@
 A key that is removed, or whose default changes what a stored run does, needs a row in `storing`.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,6 +22,16 @@ _CROP = ("top", "left", "height", "width")
 
 class ConfigError(ValueError):
     """The user asked for something that cannot be done. The message names the key or file."""
+
+
+@contextmanager
+def refusing(prefix: str, *errors: type[Exception]) -> Iterator[None]:
+    """Raise these errors, by default a `ValueError`, as a `ConfigError` with this `prefix`."""
+    errors = errors or (ValueError,)
+    try:
+        yield
+    except errors as error:
+        raise ConfigError(f"{prefix}{getattr(error, 'strerror', None) or error}") from None
 
 
 def key(

@@ -40,7 +40,7 @@ class Optimization:
         made: torch.optim.Optimizer = kind(
             groups or module.parameters(), self.lr, **usual | options
         )
-        keep_implementation(made)
+        made.register_load_state_dict_pre_hook(_keep_fused)
         return made
 
     def steps(self, module: LightningModule) -> int:
@@ -60,14 +60,10 @@ class Optimization:
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 
 
-def keep_implementation(optimizer: torch.optim.Optimizer) -> None:
-    """Whether `optimizer` is fused follows this Trainer, and not the one that saved its state."""
-
-    def keep(optimizer: torch.optim.Optimizer, state: dict[str, Any]) -> dict[str, Any]:
-        fused = {"fused": optimizer.defaults["fused"]}
-        return state | {"param_groups": [group | fused for group in state["param_groups"]]}
-
-    optimizer.register_load_state_dict_pre_hook(keep)
+def _keep_fused(optimizer: torch.optim.Optimizer, state: dict[str, Any]) -> dict[str, Any]:
+    """Whether an optimiser is fused follows this Trainer, and not the one that saved its state."""
+    fused = {"fused": optimizer.defaults["fused"]}
+    return state | {"param_groups": [group | fused for group in state["param_groups"]]}
 
 
 def rate_factor(step: int, steps: int) -> float:

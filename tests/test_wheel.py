@@ -25,12 +25,14 @@ def test_the_installed_command_trains_beside_a_users_own_packages(root, tmp_path
     assert "few_shot" in call(site / "bin/wayfox-sweep", "--help", **there)
     assert "levels" in call(site / "bin/wayfox-evaluate", "--help", **there)
 
-    call(site / "bin/wayfox-train", "experiment=nap_resnet18", *tiny, "out=run", **there)
-    assert json.loads((home / "run/results.json").read_text())["test"]["levels"] == 7
-
-    two = ["trainer.devices=2", "trainer.strategy=ddp", "out=two"]
+    two = ["trainer.devices=2", "trainer.strategy=ddp"]
     assert call(site / "bin/wayfox-train", *tiny, *two, **there).count("Files are in") == 1
+    (folder,) = (home / "runs").iterdir()  # The processes have chosen one.
+    results = json.loads((folder / "results.json").read_text())
+    assert [results[split]["levels"] for split in ("train", "val", "test")] == [8, 4, 7]
 
-    refused = subprocess.run([site / "bin/wayfox-train", "out=run"], capture_output=True, **there)
+    refused = subprocess.run(
+        [site / "bin/wayfox-train", f"out={folder}"], capture_output=True, **there
+    )
     assert refused.returncode == 2
     assert refused.stderr.count(b"\n") == 1

@@ -15,7 +15,7 @@ RECIPES = {
     "nap_tracks": "wayfox.experiments.recipes.nap:NapTracks",
     "baseline": "wayfox.experiments.recipes.imitation:Baseline",
     "nap_play": "wayfox.experiments.recipes.playing:NapPlay",
-    "rules": "wayfox.experiments.recipes.rules:Rules",
+    "rules": "wayfox.experiments.recipes.playing:Rules",
     "rnet": "wayfox.experiments.recipes.rl:RNet",
     "ppo": "wayfox.experiments.recipes.rl:Ppo",
     "sprl": "wayfox.experiments.recipes.rl:Sprl",

@@ -9,6 +9,7 @@ import torch
 
 from wayfox.conf import Config, ConfigError
 from wayfox.conf.merging import unknown
+from wayfox.conf.schema import refusing
 from wayfox.datamodules import TaskData
 from wayfox.datamodules.clips import ForecastSamples
 from wayfox.experiments import components
@@ -76,10 +77,8 @@ class Nap(ImitationRecipe):
             return {}
         if nap.backend == "triton":
             on_cuda = torch.cuda.is_available() and config.trainer.get("accelerator") != "cpu"
-            try:
+            with refusing("nap.backend=triton: "):
                 check_triton(torch.device("cuda" if on_cuda else "cpu"))
-            except ValueError as error:
-                raise ConfigError(f"nap.backend=triton: {error}") from None
         loss = components.find("nap.loss", nap.loss.target, components.LOSSES)
         return {"loss": partial(loss, **{"lam": nap.lam, "margin": nap.margin, **nap.loss.kwargs})}
 

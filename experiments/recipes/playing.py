@@ -1,4 +1,4 @@
-"""What the recipes that learn from play share, and NAP with no expert."""
+"""The methods that learn from play: NAP with no expert, and learned rules."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,15 +11,20 @@ from wayfox.experiments.policies import LoadedPolicy
 from wayfox.experiments.recipes.recipe import Recipe, settings_of
 from wayfox.experiments.reports.page import Section
 from wayfox.experiments.reports.play import play_sections
+from wayfox.experiments.reports.rules import rules_sections
 from wayfox.experiments.runs.checkpoints import Saved
 from wayfox.experiments.tasks import Task
 from wayfox.experiments.tasks.play import PlayTask
 from wayfox.lightning_modules import Method, PlayModule, PlaySettings
+from wayfox.lightning_modules.play.rules import FIRST_ROUND, ONE_PROCESS, RulesModule, cell_of
 from wayfox.lightning_modules.play.settings import LEAST_ROUND
 from wayfox.networks import PlayNetwork, PlayPolicy
+from wayfox.networks.rules.policy import RulesActor, RulesPolicy
 from wayfox.rollouts import Player
 from wayfox.rollouts.acting import Actor
 from wayfox.rollouts.boards.views import View
+
+_BOARD = ("data.grid", "data.crop", "data.channels_first")
 
 
 class PlayRecipe(Recipe):
@@ -34,13 +39,7 @@ class PlayRecipe(Recipe):
 
     ranked, is_offline = (), False
     needs: Sequence[str] = ("play",)
-    reads: Sequence[str] = (
-        "play.steps",
-        "play.memory",
-        "data.grid",
-        "data.crop",
-        "data.channels_first",
-    )
+    reads: Sequence[str] = ("play.steps", "play.memory", *_BOARD)
     advice: tuple[str, str]
 
     def check(self, config: Config) -> None:
@@ -108,13 +107,9 @@ class NapPlay(PlayRecipe):
     def module(self, task: Task, trains: bool) -> Method:
         """A `PlayModule`."""
         config, make_env = task.config, task.env_for(trains)
-        learning = (
-            settings_of(PlaySettings, config, "play"),
-            self.optimization(config),
-            config.seed,
-        )
+        learning = (settings_of(PlaySettings, config, "play"), self.optimization(config))
         grid, no_reward = task.problem.grid, config.env.no_reward
-        module = PlayModule(self.model(config), make_env, grid, *learning, no_reward)
+        module = PlayModule(self.model(config), make_env, grid, *learning, config.seed, no_reward)
         module.start_with(cast(PlayTask, task).recordings if trains else ())
         return module
 
@@ -137,3 +132,53 @@ class NapPlay(PlayRecipe):
         problem = cast(Problem, config.problem)
         actor = Actor(model, problem.grid, problem.picture)
         return LoadedPolicy(model, actor, View(**problem.view or {}))
+
+
+class Rules(PlayRecipe):
+    """Trains a `RulesPolicy`."""
+
+    reads, policy_code, needs = (*PlayRecipe.reads, "rules."), (), ("play", "tiles")
+    advice = (
+        "The search found no way to a reward. Raise play.steps if training seldom reached one, and"
+        " else rules.budget. If the picture does not show all that matters, experiment=sprl fits"
+        " better.",
+        "The rules did not foresee the danger, so raise play.steps. If things move by themselves,"
+        " experiment=nap_play may fit better.",
+    )
+
+    def check(self, config: Config) -> None:
+        """Refuse what only a network could use."""
+        super().check(config)
+        if config.trainer.get("devices", 1) != 1 or config.trainer.get("num_nodes", 1) != 1:
+            raise ConfigError(ONE_PROCESS)
+        if config.data.path or config.init:
+            raise ConfigError(
+                "rules are learned from the run's own play, so they take no data.path and no init."
+                " To go on from a run, use resume=RUN play.steps=N"
+            )
+        if config.play.steps < FIRST_ROUND:
+            raise ConfigError(f"play.steps must be at least {FIRST_ROUND}, to find the agent")
+
+    def model(self, config: Config) -> RulesPolicy:
+        """One that has learned nothing."""
+        problem, keys = cast(Problem, config.problem), config.rules
+        return RulesPolicy(_cell(problem), cast(int, problem.actions), keys.budget, keys.depth)
+
+    def module(self, task: Task, trains: bool) -> Method:
+        """A `RulesModule`."""
+        config, make_env = task.config, task.env_for(trains)
+        sizes = config.play.steps, config.rules.budget, config.rules.depth, config.play.memory
+        return RulesModule(make_env, *sizes, config.seed, config.env.no_reward, _cell(task.problem))
+
+    def sections(self, task: Task, module: Method, data: TaskData) -> list[Section]:
+        """The surprises, the rules, a plan beside what happened, and the worst episodes."""
+        return rules_sections(cast(RulesModule, module))
+
+    def policy(self, config: Config, model: Any) -> LoadedPolicy:
+        """A policy that takes the environment's own observations."""
+        view = View(**cast(Problem, config.problem).view or {})
+        return LoadedPolicy(model, RulesActor(model), view)
+
+
+def _cell(problem: Problem) -> tuple[int, int]:
+    return cell_of(cast(tuple[int, int], problem.picture), problem.grid)

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, TypeVar, cast
 from torch import nn
 
 from wayfox.conf import Config, ConfigError
+from wayfox.conf.schema import refusing
 from wayfox.datamodules import TaskData
 from wayfox.experiments import components
 from wayfox.experiments.controls import Control
@@ -103,7 +104,5 @@ class Recipe:
 def settings_of(kind: type[Settings], config: Config, group: str) -> Settings:
     """The dataclass `kind`, with each field from the key of its name in that `group`."""
     keys = getattr(config, group)
-    try:
+    with refusing(f"{group}."):
         return kind(**{each.name: getattr(keys, each.name) for each in fields(cast(Any, kind))})
-    except ValueError as error:
-        raise ConfigError(f"{group}.{error}") from None

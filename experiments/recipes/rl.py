@@ -8,6 +8,7 @@ import numpy as np
 from torch import nn
 
 from wayfox.conf import Config, ConfigError
+from wayfox.conf.schema import refusing
 from wayfox.datamodules import RolloutData, TaskData, TripletData
 from wayfox.datamodules.batching import level_sizes
 from wayfox.datamodules.triplets import TooShortError, Triplets
@@ -178,10 +179,8 @@ class Sprl(Ppo):
         make = StreamingCost.scale_free if config.sprl.lam is None else StreamingCost
         if not config.sprl.exact:
             every = config.ppo.envs * config.ppo.rollout
-            try:
+            with refusing("rnet."):
                 rnet = OnlineRNet(seed=config.seed, every=every, **vars(config.rnet))
-            except ValueError as error:
-                raise ConfigError(f"rnet.{error}") from None
             return make(rnet, *window)
         if env.distance is None or env.observation_space.shape is None:
             raise ConfigError(
@@ -207,10 +206,8 @@ class RNet(Recipe):
         if splits is None:
             raise ConfigError(f"rnet needs generated levels; drop env.id={config.env.id}")
         rnet, loading = config.rnet, (config.data.batch_size, config.seed, config.data.workers)
-        try:
+        with refusing(f"rnet.k={rnet.k}: ", TooShortError):
             return TripletData(splits, rnet.k, rnet.positive_bias, rnet.negative_bias, *loading)
-        except TooShortError as error:
-            raise ConfigError(f"rnet.k={rnet.k}: {error}") from None
 
     def module(self, task: Task, trains: bool) -> Method:
         """An `RNetModule`."""

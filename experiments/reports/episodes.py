@@ -11,6 +11,7 @@ import numpy as np
 from PIL import Image
 
 from wayfox.conf import ConfigError
+from wayfox.conf.schema import refusing
 from wayfox.datamodules import TaskData
 from wayfox.envs.episode import Episode
 from wayfox.experiments.reports import animation
@@ -127,8 +128,5 @@ def write_video(path: Path, module: Method) -> None:
     sheets = (s for n, each in enumerate(shown, 1) for s in scenes(module, each, title=f"{n}: "))
     step_ms = _FAST_MS if shown[0].steps > _LONG_EPISODE else _SLOW_MS
     path.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        with replacing(path) as file:
-            animation.write(file, sheets, step_ms, path.suffix.lower()[1:])
-    except ValueError as error:
-        raise ConfigError(f"video={path}: {error}") from None
+    with refusing(f"video={path}: "), replacing(path) as file:
+        animation.write(file, sheets, step_ms, path.suffix.lower()[1:])

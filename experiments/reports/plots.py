@@ -62,6 +62,9 @@ def learning_curves(rows: Sequence[Mapping[str, float]]) -> bytes | None:
         draw_lines(
             axes, lines, title=title, xlabel="step", ylim=(-0.03, 1.03) if are_shares else None
         )
+    figure: Any = axes.figure
+    figure.set_layout_engine(None)  # Every run draws this, and a layout would double its time.
+    figure.subplots_adjust(0.05, 0.17, 0.99, 0.9, wspace=0.3)
     return png(axes)
 
 

@@ -1,1 +1,1 @@
-"""The run folder: its checkpoints, logs and results, and resuming from it."""
+"""The run folder: its checkpoints, logs, results and record of episodes."""

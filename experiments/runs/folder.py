@@ -13,6 +13,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from wayfox.conf import ConfigError
+from wayfox.conf.schema import refusing
 
 CONFIG, METRICS, RESULTS = "config.yaml", "metrics.csv", "results.json"
 EPISODES, REPORT, CHECKPOINTS = "episodes.jsonl", "report.html", "checkpoints"
@@ -28,11 +29,9 @@ _WRITTEN = (CONFIG, METRICS, RESULTS, EPISODES, REPORT, CHECKPOINTS, "hparams.ya
 def check_free(out: str | None) -> None:
     """Refuse an `out=` that cannot be a folder, or where a run's files would replace others."""
     folder = Path(out or "runs").expanduser()
-    try:
+    with refusing(f"out={folder}: ", OSError):
         existing = next(path for path in (folder, *folder.parents) if path.exists())
         taken = [name for name in _WRITTEN if out and (folder / name).exists()]
-    except OSError as error:
-        raise ConfigError(f"out={folder}: {error.strerror}") from None
     if not existing.is_dir():
         raise ConfigError(f"out={folder}: {existing} is a file, not a folder")
     if not os.access(existing, os.W_OK):
@@ -54,11 +53,9 @@ def claim(out: str | None, name: str) -> Iterator[Path]:
 
     With no `out`, it is a new folder under `runs/` with the time and `name` in its own name.
     """
-    try:
+    with refusing(f"out={out or 'runs'}: ", OSError):
         folder = Path(out).expanduser() if out else _new_folder(name)
         folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise ConfigError(f"out={out or 'runs'}: {error.strerror}") from None
     with locked(folder):
         check_free(str(folder))
         yield folder
@@ -90,10 +87,8 @@ def locked(folder: Path) -> Iterator[None]:
 
 def read_json(path: Path, newest: int) -> dict[str, Any]:
     """A file of ours that holds one object, with a `format` of at most `newest`."""
-    try:
+    with refusing(f"{path}: not valid JSON: ", ValueError, RecursionError):
         content = json.loads(path.read_bytes())
-    except (ValueError, RecursionError) as error:
-        raise ConfigError(f"{path}: not valid JSON: {error}") from None
     if not isinstance(content, dict) or not isinstance(content.get("format"), int):
         raise ConfigError(f"{path}: not written by Wayfox: it has no format number")
     if content["format"] > newest:

@@ -73,7 +73,7 @@ def _finals(groups: list[Group], names: Any, as_lines: bool, measure: str) -> li
             axes.errorbar(**dict(bars), fmt="-" if as_lines else "|", color=f"C{i}", capsize=3)
         axes.set(title=f"{split}: {measure}, %", **{f"{theirs}lim": (-3, 103)})
         (axes.xaxis if as_lines else axes.yaxis).set_ticks(range(len(places)), places)
-        axes.yaxis.set_inverted(not as_lines)
+        axes.set_ylim((-3, 103) if as_lines else (max(len(places), 1) - 0.5, -0.5))
     return panels
 
 

@@ -6,10 +6,10 @@ from typing import Any
 from wayfox.conf import Config, ConfigError, EvaluationConfig
 from wayfox.conf.merging import with_values
 from wayfox.conf.schema import JEWEL_HUNT
+from wayfox.experiments.tasks.environment import Evaluated as Evaluated
 from wayfox.experiments.tasks.jewel_hunt import plays_jewel_hunt
 from wayfox.experiments.tasks.play import PlayTask
 from wayfox.experiments.tasks.task import Demonstrations, Task
-from wayfox.experiments.tasks.task import Evaluated as Evaluated
 from wayfox.experiments.tasks.tracks import TracksTask
 
 __all__ = ["Demonstrations", "Task"]

@@ -29,6 +29,15 @@ _DOCUMENTED_WINS = dict.fromkeys(("MountainCar-v0", "Acrobot-v1", "CliffWalking-
 
 
 @dataclass(frozen=True)
+class Evaluated:
+    """The run that `evaluate.py` was given: its folder and its config, and any `levels` file."""
+
+    run: str
+    config: Config
+    levels: str | None
+
+
+@dataclass(frozen=True)
 class Probed:
     """An environment's spaces, and its `distance`, `expert_path` and `grid_shape` if it has any."""
 

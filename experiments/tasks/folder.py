@@ -72,6 +72,11 @@ def test_set(folder: Path, layout: Layout, run: str, own: str | None) -> list[Ep
     return [*found.values()]
 
 
+def record_of(episodes: Sequence[Episode]) -> dict[str, str]:
+    """Their names and digests, as `splits.json` lists them."""
+    return {each.name: each.digest for each in map(source_of, episodes)}
+
+
 def held_out(episodes: Sequence[Episode], seen: Collection[str], split: str) -> list[Episode]:
     """The episodes of `split` that are not `seen`. It is refused if that leaves none."""
     kept = unseen(episodes, seen, split, "the weights were trained or validated on them")

@@ -15,7 +15,7 @@ from wayfox.datamodules.copies import source_of
 from wayfox.envs.episode import Splits
 from wayfox.envs.jewel_hunt.drawing import draw
 from wayfox.experiments.runs.splits import Record
-from wayfox.experiments.tasks.environment import Environment, Probed
+from wayfox.experiments.tasks.environment import Environment, Evaluated, Probed
 from wayfox.rollouts import EnvMaker
 from wayfox.rollouts.boards.search import Board
 
@@ -47,18 +47,13 @@ def _scene(episode: Any, step: int) -> NDArray[np.uint8]:
 
 
 class JewelHunt(Environment):
-    """The game at `env.height` and `env.width`.
-
-    Args:
-        config: the one to play under.
-        run: in `evaluate.py`, the config of the run.
-        file: a levels file, which takes the place of the test levels.
-    """
+    """The game at `env.height` and `env.width`. A levels file takes the place of its test."""
 
     ignored_keys = ("env.no_reward", "env.success", "env.pixels", "env.repeat", "data.crop")
     scene = staticmethod(_scene)
 
-    def __init__(self, config: Config, run: Config | None = None, file: str | None = None) -> None:
+    def __init__(self, config: Config, evaluated: Evaluated | None = None) -> None:
+        run, file = (evaluated.config, evaluated.levels) if evaluated else (None, None)
         env, data = config.env, config.data
         if env.kwargs:
             raise ConfigError("Jewel Hunt takes no env.kwargs; set env.height and env.width")

@@ -14,6 +14,7 @@ import numpy as np
 from pytorch_lightning.utilities import rank_zero_only
 
 from wayfox.conf import Config, ConfigError, Problem
+from wayfox.conf.schema import refusing
 from wayfox.datamodules import folders
 from wayfox.datamodules.copies import source_of
 from wayfox.datamodules.episode_files import read_episode
@@ -77,12 +78,10 @@ class PlayTask(Task):
                 " experiment=ppo and experiment=sprl take others"
             )
         parts = dict(cast(Any, space)) if has_frames(space) else {}
-        try:
+        with refusing(f"{name}: "):
             if any(parts[each].shape != (2,) for each in GIVEN if each in parts):
                 raise ValueError(f"position and goal must be [row, column]; it is {space}")
             board = self._like(self._earlier) if self._earlier else self._found()
-        except ValueError as error:
-            raise ConfigError(f"{name}: {error}") from None
         cells = getattr(parts.get("position"), "nvec", board.grid)
         is_told = board.view.rendered_with is None and not self._given.play.pictures_only
         if is_told and tuple(cells) != board.grid:

@@ -10,9 +10,9 @@ from typing import Any, cast
 import numpy as np
 
 from wayfox.conf import Config, ConfigError, Problem
-from wayfox.conf.schema import MAX_GRID
+from wayfox.conf.schema import MAX_GRID, refusing
 from wayfox.datamodules.batching import Chunk, level_chunks
-from wayfox.datamodules.copies import digests, source_of
+from wayfox.datamodules.copies import digests
 from wayfox.datamodules.demonstrations import evaluation_chunks, footage_for, moves_in, shape_in
 from wayfox.datamodules.episodes import Layout
 from wayfox.datamodules.starts import seeded_starts
@@ -22,7 +22,7 @@ from wayfox.experiments.reports.page import Section
 from wayfox.experiments.runs import checkpoints, splits
 from wayfox.experiments.runs.folder import has_begun
 from wayfox.experiments.tasks import folder
-from wayfox.experiments.tasks.environment import Environment, Probed
+from wayfox.experiments.tasks.environment import Environment, Evaluated, Probed
 from wayfox.experiments.tasks.folder import held_out
 from wayfox.experiments.tasks.jewel_hunt import JewelHunt, generated_record, plays_jewel_hunt
 from wayfox.networks.controls import Straight, Waiting
@@ -39,15 +39,6 @@ class Demonstrations:
     val: list[Chunk]
     test: list[Chunk]
     footage: Sequence[Episode] = ()
-
-
-@dataclass(frozen=True)
-class Evaluated:
-    """The run that `evaluate.py` was given: its folder and its config, and any `levels` file."""
-
-    run: str
-    config: Config
-    levels: str | None
 
 
 class Task:
@@ -67,19 +58,13 @@ class Task:
 
     def __init__(self, given: Config, needs: Collection[str], evaluated: Evaluated | None) -> None:
         self._given, self._needs, self.evaluated = given, needs, evaluated
-        try:
-            if (
-                np.abs(checked_moves(4 if given.data.moves is None else given.data.moves)).max()
-                >= MAX_GRID
-            ):
+        with refusing("data."):
+            moves = checked_moves(4 if given.data.moves is None else given.data.moves)
+            if np.abs(moves).max() >= MAX_GRID:
                 raise ValueError(f"moves must be shorter than {MAX_GRID} cells")
-        except ValueError as error:
-            raise ConfigError(f"data.{error}") from None
         self.environment: Environment | None = None
         if plays_jewel_hunt(given):
-            self.environment = JewelHunt(
-                given, *(evaluated.config, evaluated.levels) if evaluated else ()
-            )
+            self.environment = JewelHunt(given, evaluated)
         elif given.env.id:
             self.environment = Environment(given)
         unplayed = ("env.", "data.val_levels", "data.test_levels")
@@ -244,17 +229,15 @@ class Task:
         items = (each for c in scored if c.split != "train" for each in c.items.values())
         experts = filter(None, (getattr(each, "expert", each) for each in items))
         footage = footage_for(path, self._layout(self.problem), train, experts)
-        self.record["footage"] = {
-            Path(each.name).relative_to(path).as_posix(): each.digest
-            for each in map(source_of, footage)
-        }
+        named = folder.record_of(footage).items()
+        self.record["footage"] = {Path(n).relative_to(path).as_posix(): each for n, each in named}
         return footage
 
     def _recorded(self, problem: Problem, moves: Any) -> Sequence[Episode]:
         """The environment's expert's episodes."""
         shown = cast(Environment, self.environment).demonstrations(self._layout(problem, moves))
         if shown[0].source:
-            self.record["train"] = {each.name: each.digest for each in map(source_of, shown)}
+            self.record["train"] = folder.record_of(shown)
         return shown
 
     def _layout(self, problem: Problem | None = None, moves: Any = None) -> Layout:

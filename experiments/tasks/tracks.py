@@ -11,7 +11,6 @@ from typing import Any, cast
 
 from wayfox.conf import Config, ConfigError, Problem
 from wayfox.conf.schema import VIDEOS
-from wayfox.datamodules.copies import source_of
 from wayfox.datamodules.demonstrations import evaluation_chunks, shape_in
 from wayfox.datamodules.episodes import naming
 from wayfox.datamodules.folders import SPLITS
@@ -21,7 +20,7 @@ from wayfox.envs.errors import DemonstrationError
 from wayfox.experiments.reports.page import Section
 from wayfox.experiments.reports.routes import scene_section
 from wayfox.experiments.runs import splits
-from wayfox.experiments.tasks.folder import held_out
+from wayfox.experiments.tasks.folder import held_out, record_of
 from wayfox.experiments.tasks.task import Demonstrations, Task
 from wayfox.networks.controls import Counts
 from wayfox.networks.policies import Policy
@@ -154,7 +153,7 @@ class TracksTask(Task):
         for split in needed:
             if split != "train":
                 found[split] = held_out(found[split], seen, split)
-            self.record[split] = {each.name: each.digest for each in map(source_of, found[split])}
+            self.record[split] = record_of(found[split])
             seen.update(self.record[split].values())
         return found
 

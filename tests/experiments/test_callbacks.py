@@ -40,7 +40,9 @@ class Linear(torch.nn.Module):
     ],
     ids=["bf16-mixed", "64-true", "bf16-true"],
 )
-@pytest.mark.parametrize("method", RECIPES)
+@pytest.mark.parametrize(
+    "method", [each for each in RECIPES if each != "ppo"]
+)  # sprl runs all of it
 def test_a_method_trains_with_them(tiny, method, precision, dtype, averaging):
     recordings.write_table(Path("tracks.csv"), recordings.rows())
     recordings.write_picture("site.png")

@@ -28,7 +28,6 @@ SHORT = [
 ]
 STAND_INS = {
     "sprl_montezuma": "env.id=wayfox/JewelHunt-v0",
-    "sprl_doom": "env.id=wayfox/JewelHunt-v0",
     "sprl_fetch": "env.id=Pendulum-v1",
     "nap_procgen_maze": "env.id=wayfox/Gates-v0 data.cell_pixels=8",
     "nap_play": "env.width=5 play.steps=200 play.effort=0.01 network.kwargs.horizon=2",
@@ -38,6 +37,9 @@ STAND_INS = {
     "ppo": "env.id=CartPole-v1",
 }
 """For the suites, an environment of the same kind that needs no extra. All are short."""
+
+SKIPPED = ("rules", "ppo", "sprl_doom")
+"""The first has no tensors, and sprl and sprl_montezuma run all that the others do."""
 
 
 def keys_of(preset, tiny):
@@ -53,7 +55,7 @@ def test_the_pretend_device_refuses_what_a_real_one_would():
                 misuse()
 
 
-@pytest.mark.parametrize("preset", [each for each in PRESETS if each != "rules"])  # no tensors
+@pytest.mark.parametrize("preset", [each for each in PRESETS if each not in SKIPPED])
 def test_each_preset_trains_on_another_device_as_on_the_cpu(tiny, monkeypatch, preset):
     losses = {"meta": [], "cpu": []}
 
@@ -75,7 +77,7 @@ def test_each_preset_trains_on_another_device_as_on_the_cpu(tiny, monkeypatch, p
 def test_a_batch_that_the_network_or_the_memory_cannot_take_is_refused(tiny, refusal):
     one = ["experiment=baseline", "data.batch_size=1"]
     assert "data.batch_size=1" in refusal(train_command, *tiny, *one)
-    huge = ["env.height=10", "env.width=64", "nap.horizon=512", "data.batch_size=65536"]
+    huge = ["env.height=10", "env.width=20", "nap.horizon=512", "data.batch_size=65536"]
     assert "GB; lower data.batch_size to" in refusal(train_command, *tiny, *SHORT, *huge)
 
 

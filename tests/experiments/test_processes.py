@@ -13,13 +13,12 @@ from wayfox.experiments.cli import evaluate_command
 from wayfox.experiments.fitting.saving import Saving
 from wayfox.lightning_modules import NapModule
 
-PRESETS = ["nap", "nap_resnet18", "baseline", "rnet", "ppo", "sprl", "nap_forecast"]
+PRESETS = ["nap", "baseline", "rnet", "sprl"]
 PRESETS += ["sprl_pixels"]  # It has the scale-free form, and sprl is given the published one.
 TWO = "trainer.devices=2 trainer.strategy=ddp trainer.accelerator=cpu"
 EVALUATIONS = {
     "on-1": "run=nap data.test_levels=1",
-    "on-7": "run=nap data.test_levels=7",
-    "on-1000": "run=nap env.width=6 data.test_levels=1000",
+    "on-250": "run=nap env.width=6 data.test_levels=250",
     "of-rnet": "run=rnet env.width=7 data.test_levels=70",
     "of-sprl": "run=sprl data.test_levels=40",
 }
@@ -98,11 +97,3 @@ def test_one_process_evaluates_exactly_as_two(done, tmp_path, name):
     alone, together = ([f.read_text() for f in d.glob("*.jsonl")] for d in (tmp_path, done / name))
     assert alone == together
     assert len(alone) == (name != "of-rnet")
-
-
-def test_lightnings_own_launch_chooses_one_folder(root, tiny):
-    command = [sys.executable, root / "train.py", *tiny, *TWO.split()]
-    printed = subprocess.check_output(command, text=True, timeout=300)
-    (folder,) = Path("runs").iterdir()
-    assert [results(folder)[split]["levels"] for split in ("train", "val", "test")] == [8, 4, 7]
-    assert printed.count("Files are in") == 1

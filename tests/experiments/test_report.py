@@ -5,11 +5,17 @@ import re
 import shutil
 from pathlib import Path
 
+import pytest
 from PIL import Image
 
 from wayfox.envs.episode import Episode, Start
 from wayfox.experiments.cli import evaluate_command
 from wayfox.experiments.reports.episodes import worst_first
+
+
+@pytest.fixture
+def one_episode_is_animated():
+    """Here all are."""
 
 
 def test_it_is_one_offline_file_that_animates_whole_episodes(run):

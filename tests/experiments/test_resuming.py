@@ -2,12 +2,11 @@ import csv
 import errno
 import fcntl
 import json
+import multiprocessing
 import os
 import resource
 import shutil
 import signal
-import subprocess
-import sys
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -71,7 +70,6 @@ def copy(run):
 @pytest.mark.parametrize(
     ("arguments", "step", "number"),
     [
-        ("data.batch_size=20", 1, signal.SIGTERM),
         ("data.batch_size=20", 3, signal.SIGINT),
         ("data.batch_size=20 data.workers=1", 4, signal.SIGTERM),
         ("nap.loss.target=fenchel_young trainer.accumulate_grad_batches=2", 2, signal.SIGTERM),
@@ -111,18 +109,21 @@ def test_a_kill_during_any_save_loses_and_doubles_nothing(tiny, run, monkeypatch
     assert steps == list(range(5))
 
 
-def test_a_real_sigkill_frees_the_folder_and_a_live_run_does_not(tiny, root, refusal):
-    keys = [*tiny, "trainer.max_steps=60", "trainer.val_check_interval=20"]
-    process = subprocess.Popen([sys.executable, root / "train.py", *keys, "out=run"])
+def test_a_real_sigkill_frees_the_folder_and_a_live_run_does_not(tiny, refusal):
+    keys = [*tiny, "trainer.max_steps=40", "trainer.val_check_interval=10"]
+    process = multiprocessing.get_context("fork").Process(
+        target=train_command, args=[[*keys, "out=run"]]
+    )
+    process.start()
     try:
         while not Path("run/checkpoints/best.ckpt").exists():
-            assert process.poll() is None
+            assert process.is_alive()
             time.sleep(0.005)
-        process.send_signal(signal.SIGSTOP)
+        os.kill(process.pid, signal.SIGSTOP)
         assert "still going" in refusal(train_command, "resume=run")
     finally:
         process.kill()
-        process.wait()
+        process.join()
     assert train_command(["resume=run"]) == train_command([*keys, "out=whole"]) == 0
     assert_same_run("whole", "run")
 

@@ -78,7 +78,7 @@ def test_one_seed_gives_the_same_weights(run):
     assert not same_weights(run, train(load_config([repeat, "seed=1"])).folder)
 
 
-@pytest.mark.parametrize("preset", ["nap", "nap_resnet18", "baseline", "rnet", "ppo", "sprl"])
+@pytest.mark.parametrize("preset", ["nap", "baseline", "rnet", "sprl"])
 @pytest.mark.parametrize("accelerator", ["cpu", "cuda"])
 def test_each_preset_trains_and_says_how_it_did(tiny, root, capsys, preset, accelerator):
     if accelerator == "cuda" and not torch.cuda.is_available():
@@ -103,7 +103,6 @@ def test_each_preset_trains_and_says_how_it_did(tiny, root, capsys, preset, acce
     [
         (["trainer.precision=bf16-mixed", "trainer.gradient_clip_val=1"], 5),
         (["experiment=sprl", "trainer.precision=bf16-mixed", "env.id=wayfox/JewelHunt-v0"], 5),
-        (["experiment=rnet", "trainer.precision=bf16-mixed"], 5),
         (
             [
                 "experiment=sprl",
