@@ -58,12 +58,8 @@ class ShuffledBatches(Share):
         done: Callable[[], int] = lambda: 0,
     ) -> None:
         self.samples, self.seed, self.rank, self.done = samples, seed, place[0], done
-        self.shape = (
-            math.ceil(samples / (accumulated * place[1] * size)),
-            accumulated,
-            place[1],
-            size,
-        )
+        step = accumulated, place[1], size
+        self.shape = math.ceil(samples / math.prod(step)), *step
 
     def __len__(self) -> int:
         return self.shape[0] * self.shape[1]
@@ -94,23 +90,23 @@ class Chunk:
         self.split, self.items = split, items
 
 
-def chunks(split: str, items: Sequence[Any], size: int) -> list[Chunk]:
-    """`items` in order, `size` at a time."""
-    return _cut(split, list(enumerate(items)), size)
+def chunks(split: str, items: Sequence[Any] | dict[int, Any], size: int) -> list[Chunk]:
+    """`items` in order, `size` at a time. A dict gives their places."""
+    numbered = [*items.items()] if isinstance(items, dict) else [*enumerate(items)]
+    return [Chunk(split, dict(numbered[i : i + size])) for i in range(0, len(numbered), size)]
 
 
 def level_chunks(split: str, solved: Sequence[Episode]) -> list[Chunk]:
     """The starts of an expert's episodes, in chunks that each need one kind of environment."""
-    by_kind: dict[Any, list[tuple[int, Start]]] = {}
+    by_kind: dict[Any, dict[int, Start]] = {}
     for index, each in enumerate(solved):
         start = replace(cast(Start, each.start), seed=index, expert=each)
-        by_kind.setdefault(start.make_env, []).append((index, start))
-    return [
-        chunk
-        for group in by_kind.values()
-        for pixels in [solved[group[0][0]].picture(0)[0].size]
-        for chunk in _cut(split, group, min(_CHUNK_LEVELS, _CHUNK_PIXELS // pixels))
-    ]
+        by_kind.setdefault(start.make_env, {})[index] = start
+    found = []
+    for own in by_kind.values():
+        pixels = solved[min(own)].picture(0)[0].size
+        found += chunks(split, own, min(_CHUNK_LEVELS, _CHUNK_PIXELS // pixels))
+    return found
 
 
 def level_sizes(whole: Sequence[Chunk]) -> set[tuple[int, int]]:
@@ -129,7 +125,3 @@ def dealt(whole: Sequence[Chunk], rank: int, ranks: int) -> list[Chunk]:
     Empty chunks give every process the same count, or the others would wait for ever.
     """
     return [*whole, *[Chunk("", {})] * (-len(whole) % ranks)][rank::ranks]
-
-
-def _cut(split: str, numbered: list[tuple[int, Any]], size: int) -> list[Chunk]:
-    return [Chunk(split, dict(numbered[i : i + size])) for i in range(0, len(numbered), size)]

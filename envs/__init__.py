@@ -4,9 +4,8 @@ import gymnasium
 
 from wayfox.envs.errors import LevelError
 from wayfox.envs.jewel_hunt.game import JewelHunt
-from wayfox.envs.jewel_hunt.level import Level
+from wayfox.envs.jewel_hunt.level import Level, expert_path
 from wayfox.envs.jewel_hunt.level_file import read_levels, write_levels
-from wayfox.envs.jewel_hunt.rules import expert_path
 from wayfox.envs.jewel_hunt.trajectories import generate_splits
 from wayfox.envs.worlds import WORLDS
 

@@ -13,11 +13,25 @@ Outcome = Literal["success", "crash", "timeout", "ended"]
 
 
 class Pictures(Protocol):
-    """uint8 `[C, height, width]` pictures: an array, or some that are read or drawn on demand."""
+    """uint8 `[C, height, width]` pictures: an array, `OnDemand`, or some that are kept on disk."""
 
     def __len__(self) -> int: ...
 
     def __getitem__(self, index: int, /) -> NDArray[np.uint8]: ...
+
+
+@dataclass(frozen=True, slots=True)
+class OnDemand:
+    """So many `Pictures`, each of which is made from its index whenever it is read."""
+
+    count: int
+    make: Callable[[int], NDArray[np.uint8]]
+
+    def __len__(self) -> int:
+        return self.count
+
+    def __getitem__(self, index: int) -> NDArray[np.uint8]:
+        return self.make(range(self.count)[index])
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,8 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from wayfox.networks.forecast.costs import Forecast
-from wayfox.networks.nap.action_head import AdvectionActions
-from wayfox.networks.nap.advection import Advection
+from wayfox.networks.nap.advection import Advection, AdvectionActions
 from wayfox.networks.nap.conv import ConvActions, ConvCosts
 from wayfox.networks.nap.endpoints import EndpointFinder
 from wayfox.networks.nap.planning import ForecastPolicy, PlanningPolicy

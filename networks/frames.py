@@ -3,7 +3,8 @@
 import math
 from collections.abc import Sequence
 from colorsys import hsv_to_rgb
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from wayfox.envs.episode import Episode, Pictures
+from wayfox.envs.episode import Episode, OnDemand, Pictures
 
 MAX_CHANNELS = 32
 
@@ -106,19 +107,12 @@ def is_alike(size: Any, other: Sequence[int]) -> Any:
 
 def at_size(episode: Episode, size: tuple[int, int] | None) -> Episode:
     """The episode, with each picture `resized` when it is read."""
-    return replace(episode, pictures=_Resized(episode.pictures, size))
+    reading = partial(_resized_at, episode.pictures, size)
+    return replace(episode, pictures=OnDemand(len(episode.pictures), reading))
 
 
-@dataclass(frozen=True)
-class _Resized:
-    pictures: Pictures
-    size: tuple[int, int] | None
-
-    def __len__(self) -> int:
-        return len(self.pictures)
-
-    def __getitem__(self, index: int) -> NDArray[np.uint8]:
-        return resized(self.pictures[index], self.size)
+def _resized_at(pictures: Pictures, size: tuple[int, int] | None, index: int) -> NDArray[np.uint8]:
+    return resized(pictures[index], size)
 
 
 def resized(frames: NDArray[np.uint8], size: tuple[int, int] | None) -> NDArray[np.uint8]:

@@ -5,7 +5,6 @@ total's gradient. `cells` are `[B, T, 2]`, or `[B, T]` vertices, and `steps` are
 """
 
 from math import prod
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -45,26 +44,9 @@ def needs_gradient(problem: Problem) -> bool:
 def with_gradients(value: Tensor, problem: Problem, gradients: dict[str, Tensor]) -> Tensor:
     """The scalar or `[B]` `value`, whose derivatives by the problem's costs are `gradients`."""
     for kind, costs in problem.all_costs().items():
-        value = _GivenGradient.apply(value, costs, gradients[kind])
+        paid = (costs * gradients[kind]).flatten(value.ndim).nansum(dim=-1)  # Some costs are inf.
+        value = value + (paid - paid.detach()).nan_to_num()
     return value
-
-
-class _GivenGradient(torch.autograd.Function):
-    generate_vmap_rule = True
-
-    @staticmethod
-    def forward(value: Tensor, costs: Tensor, gradient: Tensor) -> Tensor:
-        return value.clone()
-
-    @staticmethod
-    def setup_context(ctx: Any, inputs: tuple[Tensor, ...], output: Tensor) -> None:
-        ctx.save_for_backward(inputs[2])
-
-    @staticmethod
-    def backward(ctx: Any, incoming: Tensor) -> tuple[Tensor, Tensor, None]:
-        (gradient,) = ctx.saved_tensors
-        axes = [1] * (gradient.ndim - incoming.ndim)
-        return incoming, incoming.reshape([*incoming.shape, *axes]) * gradient, None
 
 
 def steps_taken(problem: Problem, cells: Tensor) -> Tensor:

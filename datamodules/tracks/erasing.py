@@ -1,7 +1,7 @@
 """Take a demonstrator out of a video, so that no policy learns to follow its own image."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,13 +12,14 @@ from wayfox.datamodules.tracks.paths import at_frames
 from wayfox.datamodules.tracks.splits import Period
 from wayfox.datamodules.tracks.tables import Track
 from wayfox.datamodules.tracks.videos import Picture, Video
+from wayfox.envs.episode import OnDemand
 from wayfox.rollouts.picture_store import PictureStore, StoredPictures
 
 _BLOCK_STEPS, _BLOCK_PICTURES = 200, 15
 _BOX_MARGIN, _BOX_CELLS = 1.3, 3
 
 
-class Scene:
+class Eraser:
     """A video, and its background for each block of steps, since the light may change.
 
     Args:
@@ -47,13 +48,17 @@ class Scene:
                 self._backgrounds.append(self._median(chosen, everyone))
                 self._firsts.append(block[0])
 
-    def without(self, rows: Track) -> "Erased":
-        """The pictures at a track's rows, which are one step apart."""
-        return Erased(self, int(rows[0, 0]) // self.video.step, self._boxes(rows))
+    def without(self, rows: Track) -> OnDemand:
+        """The pictures at a track's rows, one step apart, with the background in its box."""
+        first = int(rows[0, 0]) // self.video.step
+        return OnDemand(len(rows), partial(self._erased, first, self._boxes(rows)))
 
-    def background(self, step: int) -> Picture:
-        """`[3, height, width]`, with nobody in it."""
-        return self._backgrounds[int(np.searchsorted(self._firsts, step, side="right")) - 1]
+    def _erased(self, first: int, boxes: NDArray[np.int64], index: int) -> Picture:
+        step, (top, left, bottom, right) = first + index, boxes[index]
+        background = self._backgrounds[int(np.searchsorted(self._firsts, step, side="right")) - 1]
+        picture = self.video.pictures[step].copy()
+        picture[:, top:bottom, left:right] = background[:, top:bottom, left:right]
+        return picture
 
     def _median(self, steps: NDArray[Any], everyone: Sequence[Track]) -> Picture:
         """Each pixel's median over those of the steps at which nobody covers it."""
@@ -76,22 +81,3 @@ class Scene:
         low, high = ((rows[:, 1:3] + sign * sides / 2) * self._scale for sign in (-1, 1))
         corners = np.concatenate([np.floor(low)[:, ::-1], np.ceil(high)[:, ::-1]], axis=1)
         return np.asarray(corners.clip(0, 2**31), np.int64)
-
-
-@dataclass(frozen=True)
-class Erased:
-    """The scene's pictures from step `first` on, with the background in each of `[L, 4]` boxes."""
-
-    scene: Scene
-    first: int
-    boxes: NDArray[np.int64]
-
-    def __len__(self) -> int:
-        return len(self.boxes)
-
-    def __getitem__(self, index: int) -> Picture:
-        top, left, bottom, right = self.boxes[index]
-        step, box = self.first + index, np.s_[:, top:bottom, left:right]
-        picture = self.scene.video.pictures[step].copy()
-        picture[box] = self.scene.background(step)[box]
-        return picture

@@ -18,7 +18,7 @@ from wayfox.datamodules.folders import SPLITS
 from wayfox.datamodules.samples import ExpertSamples
 from wayfox.datamodules.task import TaskData
 from wayfox.datamodules.tracks import paths, videos
-from wayfox.datamodules.tracks.erasing import Scene
+from wayfox.datamodules.tracks.erasing import Eraser
 from wayfox.datamodules.tracks.sketches import recognised, sketch
 from wayfox.datamodules.tracks.splits import SHARES, Period, by_steps, in_turn, periods_of
 from wayfox.datamodules.tracks.tables import Track, read_tracks
@@ -107,7 +107,7 @@ class Recording:
         periods = periods_of(chain(*moving.values()), shares)
         video = self._video(paths.time_step(chain(*moving.values()), cell))
         everyone = [*chain(*pieces.values())]
-        scene = Scene(video, everyone, periods.values(), cell, self._layout.cell_pixels)
+        scene = Eraser(video, everyone, periods.values(), cell, self._layout.cell_pixels)
         made = {
             person: {
                 s: [self._timed(person, leg, scene, periods[s]) for leg in own] for s in shares
@@ -135,7 +135,7 @@ class Recording:
         path = paths.still_path(leg[:, 1:3], self._cell)
         return self._episode(person, [np.asarray(self._still)] * len(path), path, leg)
 
-    def _timed(self, person: str, leg: Track, scene: Scene, period: Period) -> Episode | str:
+    def _timed(self, person: str, leg: Track, scene: Eraser, period: Period) -> Episode | str:
         """The part of the leg that lies in the period, or why that is of no use."""
         step, end = scene.video.step, min(leg[-1, 0] + 1, period[1], scene.video.frames)
         first = step * np.ceil(max(leg[0, 0], period[0]) / step)

@@ -10,8 +10,7 @@ from wayfox.envs.errors import LevelError
 from wayfox.envs.grid_game import GridGame, Observation
 from wayfox.envs.jewel_hunt.drawing import draw
 from wayfox.envs.jewel_hunt.generator import check_generated_grid, held_out_levels, random_level
-from wayfox.envs.jewel_hunt.level import Level, check_grid
-from wayfox.envs.jewel_hunt.rules import blocked_cells
+from wayfox.envs.jewel_hunt.level import Level, blocked_cells, check_grid
 
 _RENDER_PIXELS = 48
 

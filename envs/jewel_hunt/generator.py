@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wayfox.envs.errors import LevelError
-from wayfox.envs.jewel_hunt.level import Box, Level, check_grid
-from wayfox.envs.jewel_hunt.rules import expert_path
+from wayfox.envs.jewel_hunt.level import Box, Level, check_grid, expert_path
 
 Solved = tuple[Level, NDArray[np.int16]]
 """A level, and the expert's `[steps + 1, 2]` cells on it."""

@@ -1,15 +1,19 @@
-"""What a Jewel Hunt level is, which levels are well formed, and their JSON form."""
+"""What a Jewel Hunt level is, how its boxes move, and which levels are well formed."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from numbers import Real
 from reprlib import repr as shortened
 from typing import Any, Self
 
-from wayfox.envs.errors import LevelError
-from wayfox.envs.expert import Cell
+import numpy as np
+from numpy.typing import NDArray
 
-QUARTERS = 4
+from wayfox.envs.errors import LevelError
+from wayfox.envs.expert import Cell, shortest_win
+
+_QUARTER = 0.25
 """Boxes are placed in quarters of a cell. Floats hold those exactly."""
 
 MAX_SIDE = 64
@@ -78,9 +82,30 @@ class Level:
         return cls(height, width, start, goal, boxes)
 
 
+def expert_path(level: Level) -> NDArray[np.int16] | None:
+    """The fox's cells on a shortest win, `[steps + 1, 2]`, or None if there is no win in time."""
+    return shortest_win(blocked_cells(level), level.start, level.goal)
+
+
+def blocked_cells(level: Level) -> NDArray[np.bool_]:
+    """`[time_limit + 1, H, W]`: the cells that a box overlaps by more than zero at each step."""
+    steps = level.time_limit + 1
+    blocked = np.zeros((level.width, steps, level.height), dtype=bool)
+    for box in level.boxes:
+        blocked[box.column] |= _covered(box.top, box.size, box.speed, level.height, steps)
+    return blocked.transpose(1, 2, 0)
+
+
+@lru_cache(maxsize=1024)
+def _covered(top: float, size: float, speed: float, height: int, steps: int) -> NDArray[np.bool_]:
+    """`[steps, H]`: the rows that a box overlaps."""
+    below_top = (np.arange(height) - top - speed * np.arange(steps)[:, None]) % height
+    return (below_top < size) | (below_top > height - 1)
+
+
 def check_grid(height: object, width: object) -> tuple[int, int]:
     """The grid's size as integers, or a `LevelError` if it is outside the limits."""
-    return _whole(height, "height", 1, MAX_SIDE), _whole(width, "width", 2, MAX_SIDE)
+    return _multiple(height, "height", 1, MAX_SIDE), _multiple(width, "width", 2, MAX_SIDE)
 
 
 def _require(fields: object, name: str, keys: tuple[str, ...]) -> None:
@@ -90,35 +115,28 @@ def _require(fields: object, name: str, keys: tuple[str, ...]) -> None:
         raise LevelError(f"{name} lacks {', '.join(map(repr, missing))}")
 
 
-def _multiple(value: Any, name: str, low: float, high: float, step: float, kind: str) -> float:
+def _multiple(value: Any, name: str, low: float, high: float, step: float = 1) -> Any:
     is_number = isinstance(value, Real) and not isinstance(value, bool)
     if not (is_number and low <= value <= high and value % step == 0):
+        kind = "a whole number" if step == 1 else f"a multiple of {step}"
         raise LevelError(f"{name} must be {kind} from {low:g} to {high:g}, got {shortened(value)}")
     return int(value) if value % 1 == 0 else float(value)
-
-
-def _whole(value: object, name: str, low: int, high: int) -> int:
-    return int(_multiple(value, name, low, high, 1, "a whole number"))
-
-
-def _quarters(value: object, name: str, low: float, high: float) -> float:
-    return _multiple(value, name, low, high, 1 / QUARTERS, "a multiple of 0.25")
 
 
 def _cell(value: object, name: str, height: int, width: int) -> Cell:
     if not isinstance(value, list | tuple) or len(value) != 2:
         raise LevelError(f"{name} must be [row, column], got {shortened(value)}")
-    row = _whole(value[0], f"{name}'s row", 0, height - 1)
-    return row, _whole(value[1], f"{name}'s column", 0, width - 1)
+    row = _multiple(value[0], f"{name}'s row", 0, height - 1)
+    return row, _multiple(value[1], f"{name}'s column", 0, width - 1)
 
 
 def _box(fields: Any, name: str, height: int, width: int) -> Box:
     _require(fields, name, ("column", "top", "size", "speed"))
     box = Box(
-        column=_whole(fields["column"], f"{name}.column", 0, width - 1),
-        top=_quarters(fields["top"], f"{name}.top", 0, height - 1 / QUARTERS),
-        size=_quarters(fields["size"], f"{name}.size", 1 / QUARTERS, height),
-        speed=_quarters(fields["speed"], f"{name}.speed", 0, height),
+        column=_multiple(fields["column"], f"{name}.column", 0, width - 1),
+        top=_multiple(fields["top"], f"{name}.top", 0, height - _QUARTER, _QUARTER),
+        size=_multiple(fields["size"], f"{name}.size", _QUARTER, height, _QUARTER),
+        speed=_multiple(fields["speed"], f"{name}.speed", 0, height, _QUARTER),
     )
     if box.speed >= box.size:
         raise LevelError(

@@ -5,8 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from wayfox.envs.errors import LevelError
-from wayfox.envs.jewel_hunt.level import Level
-from wayfox.envs.jewel_hunt.rules import expert_path
+from wayfox.envs.jewel_hunt.level import Level, expert_path
 from wayfox.envs.jewel_hunt.trajectories import Trajectory, trajectory
 
 

@@ -1,14 +1,13 @@
 """The expert's episodes on Jewel Hunt's levels. Their pictures are drawn when they are needed."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from wayfox.envs.episode import Episode, Splits, Start
+from wayfox.envs.episode import Episode, OnDemand, Splits, Start
 from wayfox.envs.jewel_hunt.drawing import draw
 from wayfox.envs.jewel_hunt.game import JewelHunt
 from wayfox.envs.jewel_hunt.generator import level_sets
@@ -29,7 +28,8 @@ class Trajectory(Episode):
 def trajectory(level: Level, path: NDArray[np.int16]) -> Trajectory:
     """The episode in which the fox takes the `[L, 2]` cells of `path`."""
     start = Start(0, {"level": level}, _game(level.height, level.width))
-    return Trajectory(_Drawn(level, path), True, path, path[-1], outcome="success", start=start)
+    pictures = OnDemand(len(path) + 1, partial(_picture, level, path))
+    return Trajectory(pictures, True, path, path[-1], outcome="success", start=start)
 
 
 def generate_splits(
@@ -47,19 +47,9 @@ def generate_splits(
     return Splits(*([trajectory(*solved) for solved in each] for each in sets))
 
 
-@dataclass(frozen=True, slots=True)
-class _Drawn:
-    """The pictures from step -1 on, at which the fox is on its start."""
-
-    level: Level
-    path: NDArray[np.int16]
-
-    def __len__(self) -> int:
-        return len(self.path) + 1
-
-    def __getitem__(self, index: int) -> NDArray[np.uint8]:
-        fox = self.path[max(index - 1, 0)].tolist()
-        return draw(self.level, fox, index - 1).transpose(2, 0, 1)
+def _picture(level: Level, path: NDArray[np.int16], index: int) -> NDArray[np.uint8]:
+    """The first is of step -1, at which the fox is on its start."""
+    return draw(level, path[max(index - 1, 0)].tolist(), index - 1).transpose(2, 0, 1)
 
 
 @cache

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from wayfox.datamodules.samples import Batch, ExpertSamples
 from wayfox.envs.episode import Episode
@@ -13,7 +13,8 @@ from wayfox.lightning_modules.measures import Findings, Measure, named, step_mea
 from wayfox.networks.nap.planning import PlanningPolicy
 from wayfox.networks.policies import finds_endpoints, first_action, samples_at_once
 
-_BATCH = 32
+_BATCH, _LOCATED_EPISODES, _LOCATED_STEPS = 32, 200, 200
+_HITS = ("position_accuracy", "goal_accuracy")
 
 Steps = dict[str, Tensor]
 """A `[B]` value of each name for the samples of a `Batch`."""
@@ -26,12 +27,31 @@ def agreement(policy: Any, device: torch.device) -> Measure:
     """
 
     def of(episode: Episode) -> Findings:
-        if episode.route is not None and getattr(policy, "horizon", 2) is None:
+        is_route = episode.route is not None and getattr(policy, "horizon", 2) is None
+        if is_route or episode.actions is not None:
             return {}
-        compare = partial(step_agreement, policy)
-        return over_steps(compare, policy, episode, device) if episode.actions is None else {}
+        return _over_steps(step_agreement, policy, episode, device)
 
     return Measure(of, _figures)
+
+
+def accuracy(
+    policy: Any, device: torch.device, with_true_cells: Callable[[Episode], Episode | None]
+) -> Measure:
+    """`step_hits` over the first 200 steps of the first 200 episodes, where the truth is known."""
+
+    def of(episode: Episode) -> Findings:
+        if (known := with_true_cells(episode)) is None:
+            return {}
+        return _over_steps(step_hits, policy, known, device, _LOCATED_STEPS)
+
+    return Measure(of, partial(step_means, names=_HITS), _LOCATED_EPISODES)
+
+
+def step_hits(policy: Any, batch: Batch) -> Steps:
+    """Whether the position and the goal that the policy finds are the batch's."""
+    pairs = zip(_HITS, policy.located(batch.frames), (batch.position, batch.goal), strict=True)
+    return {name: (found == real).all(dim=1) for name, found, real in pairs}
 
 
 def step_agreement(policy: Any, batch: Batch) -> Steps:
@@ -49,20 +69,16 @@ def step_agreement(policy: Any, batch: Batch) -> Steps:
     return {"first_move": is_same, "actions": actions, **found}
 
 
-def over_steps(
-    function: Callable[[Batch], Steps],
-    policy: nn.Module,
-    episode: Episode,
-    device: torch.device,
-    most: int | None = None,
+def _over_steps(
+    compare: Callable[..., Steps], policy: Any, episode: Episode, device: Any, most: Any = None
 ) -> Findings:
-    """What `function` gives for each of an episode's first `most` steps, as lists."""
+    """What `compare` gives for each of an episode's first `most` steps, as lists."""
     samples = ExpertSamples([episode], policy.horizon if isinstance(policy, PlanningPolicy) else 2)
     size = min(_BATCH, samples_at_once(policy, episode.frames(0).shape))
     found: Findings = {}
     for indices in torch.arange(len(samples))[:most].split(size) if len(samples) else ():
         batch = Batch(*(part.to(device) for part in samples[indices.tolist()]))
-        for name, values in function(batch).items():
+        for name, values in compare(policy, batch).items():
             found.setdefault(name, []).extend(values.tolist())
     return found
 

@@ -7,12 +7,17 @@ import numpy as np
 import torch
 from pytorch_lightning.utilities.types import OptimizerLRScheduler
 from torch import Tensor
+from torch.nn import functional
 from torch.utils._pytree import tree_leaves
 
 from wayfox.datamodules.samples import as_batch, checked_frames
 from wayfox.envs.episode import Episode, Start
-from wayfox.lightning_modules.imitation import endpoints
-from wayfox.lightning_modules.imitation.agreement import agreement, step_agreement
+from wayfox.lightning_modules.imitation.agreement import (
+    accuracy,
+    agreement,
+    step_agreement,
+    step_hits,
+)
 from wayfox.lightning_modules.measures import Findings, Measure, outcomes
 from wayfox.lightning_modules.method import Method
 from wayfox.lightning_modules.optimization import Optimization
@@ -24,6 +29,7 @@ from wayfox.rollouts.agents import remembering
 from wayfox.rollouts.episodes import Player, demonstrate
 from wayfox.rollouts.making import Env
 from wayfox.solvers.moves import offsets_of
+from wayfox.solvers.problem import numbered
 
 DEFAULT_OPTIMIZATION = Optimization(lr=0.005)
 
@@ -96,12 +102,18 @@ class Imitation(Method):
             self.model.set_range(max(self.gathered(max(peaks, default=0))))
 
     def endpoint_loss(self, frames: Tensor, position: Tensor, goal: Tensor) -> Tensor | float:
-        """What `training_step` adds to its loss so that the endpoints are learned; 0 if given."""
+        """What `training_step` adds to its loss so that the endpoints are learned; 0 if given.
+
+        Every fourth sample shows its current picture twice. An expert is nearly always moving, and
+        a finder that knew the agent only by its motion would lose it after one step into a wall.
+        """
         if not finds_endpoints(self.model):
             return 0.0
-        logits = self.model.endpoint_logits(endpoints.with_some_still(frames))
-        cells = torch.stack([position, goal], dim=1)
-        loss = endpoints.endpoint_loss(logits, cells)
+        frames, channels = frames.clone(), frames.shape[1] // 2
+        frames[3::4, :channels] = frames[3::4, channels:]
+        logits, cells = self.model.endpoint_logits(frames), torch.stack([position, goal], dim=1)
+        wanted = numbered(cells, logits.shape[2:]).flatten()
+        loss = functional.cross_entropy(logits.flatten(2).flatten(0, 1), wanted)
         right = (likeliest_cells(logits) == cells).all(dim=2).float().mean(dim=0)
         shares = {"train/batch_position": right[0], "train/batch_goal": right[1]}
         self.log_dict({"train/endpoint_loss": loss, **shares})
@@ -116,7 +128,7 @@ class Imitation(Method):
         listed = [agreement(self.model, self.device), outcomes(self.player.no_reward)]
         listed.append(route_errors(self.model, self.device))
         if finds_endpoints(self.model):
-            listed.append(endpoints.accuracy(self.model, self.device, self._with_true_cells))
+            listed.append(accuracy(self.model, self.device, self._with_true_cells))
         return listed
 
     def play(self, starts: Sequence[Start]) -> Sequence[Episode]:
@@ -129,7 +141,7 @@ class Imitation(Method):
         """The findings in each sample of a `Batch`, as in an episode of one step."""
         found = step_agreement(self.model, batch := as_batch(batch))
         if finds_endpoints(self.model):
-            found |= endpoints.step_hits(self.model, batch)
+            found |= step_hits(self.model, batch)
         rows = zip(*(each[:, None].tolist() for each in found.values()), strict=True)
         return [dict(zip(found, row, strict=True)) for row in rows]
 
@@ -138,15 +150,11 @@ class Imitation(Method):
         seen = list(observations.values())
         frames = [resized(as_frames(each["frames"]), self.picture) for each in seen]
         is_told = {"position", "goal"} <= seen[0].keys() and not finds_endpoints(self.model)
-        cells = [
-            np.array([each[n] for each in seen], np.int64) for n in ("position", "goal") * is_told
-        ]
+        cells = [[each[name] for each in seen] for name in ("position", "goal") * is_told]
+        given = [np.stack(frames), *(np.array(each, np.int64) for each in cells)]
         size = samples_at_once(self.model, frames[0].shape)
-        parts = (torch.from_numpy(each).split(size) for each in (np.stack(frames), *cells))
-        actions = [
-            self.model(*(p.to(self.device) for p in part)) for part in zip(*parts, strict=True)
-        ]
-        return torch.cat(actions).tolist()
+        parts = (torch.from_numpy(each).to(self.device).split(size) for each in given)
+        return torch.cat([self.model(*part) for part in zip(*parts, strict=True)]).tolist()
 
     def as_seen(self, episode: Episode) -> Episode:
         """The expert's episode from the same start if it is known, at the policy's size."""
@@ -154,10 +162,9 @@ class Imitation(Method):
 
     def _with_true_cells(self, episode: Episode) -> Episode | None:
         """If the observations do not give them, they come from the environment's expert."""
-        if (seen := self.as_seen(episode)).positions is not None and seen.goal is not None:
+        seen, start = self.as_seen(episode), episode.start
+        if seen.positions is not None and seen.goal is not None:
             return seen
-        if episode.start and (env := self.player.envs([episode.start])[0]).has_wrapper_attr(
-            "expert_path"
-        ):
-            return at_size(demonstrate(env, episode.start, self.model.moves), self.picture)
+        if start and (env := self.player.envs([start])[0]).has_wrapper_attr("expert_path"):
+            return at_size(demonstrate(env, start, self.model.moves), self.picture)
         return None

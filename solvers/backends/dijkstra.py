@@ -1,14 +1,25 @@
-"""Dijkstra's algorithm, for graphs with no time axis and for the cost to go."""
+"""Dijkstra's algorithm, for graphs with no time axis and for the cost to go.
+
+Its queue is a tournament tree with a leaf for each vertex. Node n holds the lesser key of its
+children, 2n and 2n + 1. Unlike a heap's, the way through the tree does not depend on the keys, so
+the CPU never guesses it wrong.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from wayfox.solvers.backends.compiling import Floats, Ints, compiled, inlined
+from wayfox.solvers.backends.compiling import Floats, Ints, allocating, compiled, inlined
 from wayfox.solvers.backends.ends import FREE
 from wayfox.solvers.backends.lanes import Pointer, address, shifted
 from wayfox.solvers.backends.links import Links
-from wayfox.solvers.backends.queue import ABSENT, enter, key_of, new_queue, spare_bits, winner
+
+ABSENT = np.iinfo(np.int64).max
+"""The key of a vertex that is not in the queue. Fill the tree with it to empty it."""
+
+_SPARE = 2**29 - 1
+"""The bits of a float64 that a float32 leaves at zero. A key holds its vertex there if it can, and
+the root then names the vertex with no search."""
 
 
 class Costs(NamedTuple):
@@ -74,7 +85,8 @@ def search(
     own cost is left out of its distance, and the search goes on to the last vertex.
     """
     lists, first, others = address(links.lists), address(links.first), address(links.others)
-    best, spare, cheapest = address(distance), spare_bits(distance), np.inf
+    best, cheapest = address(distance), np.inf
+    spare = _SPARE if distance.itemsize == 4 and len(distance) <= _SPARE else 0
     queue[:] = ABSENT
     for vertex in range(len(distance)):
         if best[vertex] < np.inf:
@@ -109,3 +121,36 @@ def search_back(
     for b in range(first, last):
         endless = Ending(FREE, values[b, :0], 0.0)
         search(costs_of(costs, steps, b, cuts), endless, links, values[b], queue, True)
+
+
+@allocating
+def new_queue(vertices: int) -> Ints:
+    """A tree with room for so many vertices, not yet emptied."""
+    return np.empty(2 << int(np.ceil(np.log2(vertices))), np.int64)
+
+
+@inlined
+def key_of(distance: float, vertex: int, spare: int) -> int:
+    """Floats from +0 up sort as their bits do, and integers are quicker to compare."""
+    return np.float64(abs(distance)).view(np.int64) | vertex & spare  # type: ignore[return-value]
+
+
+@inlined
+def enter(queue: Ints, vertex: int, key: int) -> None:
+    """Set a vertex's key."""
+    tree, node = address(queue), (len(queue) >> 1) + vertex
+    while node > 1:
+        tree[node] = key
+        key, node = min(key, tree[node ^ 1]), node >> 1
+    tree[1] = key
+
+
+@inlined
+def winner(queue: Ints, spare: int) -> int:
+    """The lowest vertex with the least distance."""
+    tree, node, leaves = address(queue), 1, len(queue) >> 1
+    if spare:
+        return tree[1] & spare  # type: ignore[no-any-return]
+    while node < leaves:
+        node = 2 * node + (tree[2 * node] != tree[1])
+    return node - leaves

@@ -4,11 +4,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wayfox.solvers.backends.compiling import Floats, Given, Ints, allocating, compiled, inlined
-from wayfox.solvers.backends.dijkstra import Costs, Ending, costs_of, search, total_at, with_step
+from wayfox.solvers.backends.dijkstra import (
+    Costs,
+    Ending,
+    costs_of,
+    new_queue,
+    search,
+    total_at,
+    with_step,
+)
 from wayfox.solvers.backends.ends import FREE, choose_end, endpoints, lowest_of, write_cell
 from wayfox.solvers.backends.lanes import address, shifted
 from wayfox.solvers.backends.links import Links
-from wayfox.solvers.backends.queue import new_queue
 from wayfox.solvers.backends.tiles import new_tiling, search_tiles
 
 _Onward = NDArray[np.int32]

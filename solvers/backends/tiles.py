@@ -12,11 +12,19 @@ import numpy as np
 
 from wayfox.solvers.backends import lanes
 from wayfox.solvers.backends.compiling import Floats, Ints, aligned, allocating, inlined
-from wayfox.solvers.backends.dijkstra import Costs, Ending, total_at
+from wayfox.solvers.backends.dijkstra import (
+    ABSENT,
+    Costs,
+    Ending,
+    enter,
+    key_of,
+    new_queue,
+    total_at,
+    winner,
+)
 from wayfox.solvers.backends.ends import FREE, lowest_of
 from wayfox.solvers.backends.lanes import LANES, Pointer, address, least, load, plus, shifted, store
 from wayfox.solvers.backends.links import ACROSS, DIAGONAL, DOWN, MOVE
-from wayfox.solvers.backends.queue import ABSENT, enter, key_of, new_queue, winner
 
 _SIDE = 16
 

@@ -5,9 +5,9 @@ from gymnasium.utils.env_checker import check_env
 
 from wayfox.envs import JewelHunt, Level, LevelError, expert_path
 from wayfox.envs.expert import MOVES
-from wayfox.envs.jewel_hunt import sprites
+from wayfox.envs.jewel_hunt import drawing
 from wayfox.envs.jewel_hunt.drawing import draw
-from wayfox.envs.jewel_hunt.rules import blocked_cells
+from wayfox.envs.jewel_hunt.level import blocked_cells
 
 
 def is_blocked(level, cell, step):
@@ -130,7 +130,7 @@ def test_a_move_off_the_grid_stays(level, action):
 def test_frames_show_the_boxes_one_step_apart_from_the_start(level):
     game, first, info = started(level)
     assert info["level"] == level
-    grass = np.array(sprites.GRASS)[:, None]
+    grass = np.array(drawing.GRASS)[:, None]
     previous, current = (
         np.flatnonzero((picture[:, :, 12] != grass).any(0)).tolist()
         for picture in (first["frames"][:3], first["frames"][3:])

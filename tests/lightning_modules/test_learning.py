@@ -13,7 +13,7 @@ from wayfox.lightning_modules import BaselineModule, NapModule, Optimization, RN
 from wayfox.lightning_modules.measures import figures, measured, outcomes
 from wayfox.lightning_modules.optimization import rate_factor
 from wayfox.networks import Advection, PlanningPolicy, ReactivePolicy
-from wayfox.networks.nap.action_head import AdvectionActions
+from wayfox.networks.nap.advection import AdvectionActions
 from wayfox.networks.rl.rnet import TileRNet
 from wayfox.rollouts.episodes import play
 from wayfox.rollouts.picture_store import StoredPictures

@@ -6,13 +6,13 @@ from torchvision.models import resnet18
 
 from wayfox.envs import generate_splits
 from wayfox.envs.frames import stack_frames
-from wayfox.envs.jewel_hunt import sprites
-from wayfox.envs.jewel_hunt.rules import blocked_cells
+from wayfox.envs.jewel_hunt import drawing
+from wayfox.envs.jewel_hunt.level import blocked_cells
 from wayfox.lightning_modules import Optimization
 from wayfox.lightning_modules.imitation.module import Imitation
 from wayfox.networks import Advection, PlanningPolicy
 from wayfox.networks.frames import as_frames, as_picture
-from wayfox.networks.nap.action_head import AdvectionActions
+from wayfox.networks.nap.advection import AdvectionActions
 from wayfox.networks.nap.conv import ConvCosts
 from wayfox.networks.nap.resnet import ResNetActions, ResNetCosts, _SkippingConv
 
@@ -20,7 +20,7 @@ from wayfox.networks.nap.resnet import ResNetActions, ResNetCosts, _SkippingConv
 def knowing_boxes(horizon):
     """An advection network set by hand: a strip is dear if both its ends are a crate's frame."""
     network = Advection(horizon, hidden=24).eval().requires_grad_(False)
-    frame = 4 * (torch.tensor(sprites.box(8, 1)[0, 0]) / 255 - 0.4)
+    frame = 4 * (torch.tensor(drawing.box(8, 1)[0, 0]) / 255 - 0.4)
     network.features.weight.zero_()
     for unit, (sign, colour, row, end) in enumerate(np.ndindex(2, 3, 2, 2)):
         network.features.weight[unit, colour, row, 7 * end] = 2 * sign - 1

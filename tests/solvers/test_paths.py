@@ -7,7 +7,7 @@ from hypothesis import given, settings
 
 from tests.solvers.oracles import all_paths, cases, grid_edges, scipy_cost
 from wayfox.envs import Level
-from wayfox.envs.jewel_hunt.rules import blocked_cells
+from wayfox.envs.jewel_hunt.level import blocked_cells
 from wayfox.solvers import Graph, shortest_path
 
 INF = float("inf")
