@@ -94,6 +94,7 @@ class ForecastModule(Imitation):
         # A step moves the first layers' output further the more inputs they have.
         slower = min(1, _FULL_RATE_INPUTS / network.look.in_features) ** 0.5
         groups = forecaster_groups(network.forecaster, self.optimization)
+        groups[1]["lr"] *= 2  # The decoder starts at zero, and must grow within a short run.
         groups.append({"params": nn.ModuleList(layers[::2]).parameters(), "lr": slower * rate})
         groups.append({"params": nn.ModuleList(layers[1::2]).parameters(), "lr": rate})
         if self.model.endpoints is not None:
@@ -142,13 +143,17 @@ class ForecastModule(Imitation):
             rank_zero_warn(f"the policy cannot be used yet: {cause}")
 
     def forecast_loss(self, clips: Clips, progress: float) -> Tensor:
-        """The error of the predicted pictures. Clips get longer as `progress` goes from 0 to 1."""
+        """The error of the predicted pictures.
+
+        As `progress` goes from 0 to 1, clips get longer and are flipped less often. Flips teach
+        what holds in every direction, but the world's own direction is learned far sooner alone.
+        """
         forecaster = self.model.network.forecaster
         steps, marks = losses.clip_steps(clips.is_real.shape[1], progress), None
         pictures, counted = clips.pictures[:, : steps + 2], self._counted(clips)[:, :steps]
         if self.model.frames == 1:
             pictures = torch.cat([pictures[:, 1:2], pictures[:, 1:]], dim=1)
-        if self.stages.symmetries:
+        if self.stages.symmetries and torch.rand((), device="cpu") > progress:
             pictures, counted, marks = losses.mirrored(pictures, counted)
         tiles = forecaster.tiles(self.model.scaled(pictures))
         return losses.forecast_loss(forecaster, tiles, counted, marks)
