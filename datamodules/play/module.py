@@ -1,6 +1,7 @@
 """The DataModule of the methods that learn from play. One epoch is one round."""
 
 from collections.abc import Iterator, Sequence
+from itertools import product
 from statistics import fmean
 from typing import Any, NamedTuple, Protocol
 
@@ -100,11 +101,9 @@ class PlayData(RolloutData):
         """Lightning fetches one batch ahead, so this only numbers them. They are drawn later."""
         if self.done >= self.updates and not (self.history and self.is_over):
             self._play_round()
-        number = self.done
-        while number < self.updates:  # The module may add updates on the way.
-            for batch in range(self.learner.trainer.accumulate_grad_batches):
-                yield Update(len(self.history) - 1, number, self.updates, batch)
-            number += 1
+        batches = range(self.learner.trainer.accumulate_grad_batches)
+        for number, batch in product(range(self.done, self.updates), batches):
+            yield Update(len(self.history) - 1, number, self.updates, batch)
 
     def on_before_batch_transfer(self, batch: Any, dataloader_idx: int) -> Any:
         """Draw an update's batch, which may depend on the update before it."""

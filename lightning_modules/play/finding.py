@@ -23,21 +23,20 @@ class FinderBatch(NamedTuple):
 
     Attributes:
         pictures: `[B, 2, C, height, width]`, before and after each.
-        weights: `[B, height, width]`, how much a change of each pixel counts, or None.
+        weights: `[B, height, width]`, how much a change of each pixel counts.
         shift: the pixels by which the grid begins above and left of the picture.
     """
 
     pictures: Tensor
     actions: Tensor
-    weights: Tensor | None
+    weights: Tensor
     shift: list[int]
     progress: float
 
     def loss(self, network: PlayNetwork) -> Tensor:
         """How badly the heat maps' movement tells the action."""
         finder, pictures = network.finder, network.standardised(self.pictures)
-        changes = (pictures[:, 0] - pictures[:, 1]).abs().sum(dim=1).float()
-        changes = changes if self.weights is None else changes * self.weights
+        changes = (pictures[:, 0] - pictures[:, 1]).abs().sum(dim=1).float() * self.weights
         heat, grid = finder.heat(pictures.flatten(0, 1)), (finder.cell_pixels, *self.shift)
         maps = by_cell(heat, *grid).unflatten(0, (-1, 2))
         changes = by_cell(changes, *grid)
@@ -45,22 +44,22 @@ class FinderBatch(NamedTuple):
 
 
 def finder_batches(
-    network: PlayNetwork, replay: Replay, count: int, is_new: bool, is_retry: bool
+    network: PlayNetwork, replay: Replay, count: int, is_new: bool
 ) -> Callable[[int], FinderBatch]:
     """`count` batches, by their numbers. Steps in which the agent seems to jump come more often.
 
-    The finder is drawn to what changes. Among many moving things that may be the wrong one, so on a
-    retry a change counts by how well its colour's movement tells the action.
+    The finder is drawn to what changes. Among many moving things that may be the wrong one, so a
+    change counts by how well its colour's movement tells the action.
     """
     pairs, white = _pairs(replay), float(network.white)
-    telling = _telling_colours(replay, white) if is_retry else None
+    telling = _telling_colours(replay, white)
     drawn = drawn_by(1.0 + _JUMP_WEIGHT * (jumps(replay)[pairs] & (not is_new)), count, _PAIRS)
     shifts = torch.randint(network.cell_pixels, (count, 2)).tolist()
 
     def batch(number: int) -> FinderBatch:
         rows = pairs[drawn[number]]
         pictures = replay.pictures[rows[:, None] + torch.arange(2)]
-        weights = None if telling is None else telling[_colours(pictures, white)].amax(dim=1)
+        weights = telling[_colours(pictures, white)].amax(dim=1)
         progress = number / count if is_new else 1
         return FinderBatch(pictures, replay.actions[rows], weights, shifts[number], progress)
 
@@ -105,8 +104,9 @@ def _pairs(replay: Replay) -> Tensor:
 
 def _colours(pictures: Tensor, white: float) -> Tensor:
     """`[..., height, width]` numbers below `_COLOURS`, from four levels in each channel."""
-    levels = (pictures / white * 3).round().long().unbind(-3)
-    return torch.stack([pow(4, c, _COLOURS) * e for c, e in enumerate(levels)]).sum(0) % _COLOURS
+    digits = torch.tensor([pow(4, channel, _COLOURS) for channel in range(pictures.shape[-3])])
+    levels = (pictures.float() * (3 / white)).round_()
+    return (levels * digits[:, None, None]).sum(dim=-3).long() % _COLOURS
 
 
 def _telling_colours(replay: Replay, white: float) -> Tensor:
@@ -123,5 +123,5 @@ def _telling_colours(replay: Replay, white: float) -> Tensor:
         moved.append(losses.landing_of(sums.index_add(0, before, -places).sign()))
         pixels += before.bincount(minlength=_COLOURS)
     actions = replay.actions[pairs]
-    told = torch.tensor([losses.information(each, actions) for each in torch.stack(moved).T])
-    return told**2 / (1 + pixels / len(pairs))
+    information = torch.tensor([losses.information(each, actions) for each in torch.stack(moved).T])
+    return information**2 / (1 + pixels / len(pairs))

@@ -8,7 +8,7 @@ from wayfox.solvers.expectation import LANDINGS, at_landings
 
 _TINY, _LEAST_SHARE, _LEAST_REWARD = 1e-7, 0.003, 1e-4
 _DRAWING, _CENTRING, _SHARPENING = 0.3, 0.25, 0.1
-_UNPAID_PRIOR = 0.003
+_FAINT_CHANGE, _UNPAID_PRIOR = 0.05, 0.003
 
 _LEAST_CHANCE = 1e-30
 """An event that is first seen late has a tiny chance by then, and must still have a gradient."""
@@ -33,7 +33,8 @@ def finder_loss(
     weights = (maps[:, :1] * at_landings(maps[:, 1])).sum(dim=(2, 3)) + _TINY
     total = weights.sum(dim=1)
     told = (weights * table.softmax(dim=1).T[actions]).sum(dim=1) / total
-    shares = (changes / (changes.sum(dim=(1, 2), keepdim=True) + _TINY))[:, None]
+    totals = changes.sum(dim=(1, 2), keepdim=True)  # A step that changed little draws little.
+    shares = (changes / (totals + _FAINT_CHANGE * totals.mean() + _TINY))[:, None]
     drawn = _DRAWING * max(1 - 4 * progress, 0) * shares * (maps + _TINY).log()
     centred = _CENTRING * maps * (shares + _LEAST_SHARE).log()
     sharp = _SHARPENING * (progress > 0.5) * total.log()

@@ -33,7 +33,7 @@ _UPDATES = {"finder": (300, 50, 50), "forecaster": (250, 100, 300), "moves": (12
 
 _MOVE_CLIPS = (1250, 1000, 6000)
 _METRICS = {"finder": "finder_loss", "forecaster": "forecast_loss", "moves": "loss"}
-_FINDER_TRIES, _RARE_JUMPS = 3, 0.005
+_RARE_JUMPS = 0.005
 
 _LOGGED_EVERY = 10
 """A round's losses are the means over a sample of its updates. Logging one takes a fifth of it."""
@@ -210,9 +210,7 @@ class PlayModule(PlayLoop):
     def _draw(self, part: str, count: int) -> Callable[[int], Any]:
         network, replay, is_new = self.model.network, self.replay, len(self.history) == 1
         if part == "finder":
-            return finding.finder_batches(
-                network, replay, count, is_new, self._stages[0]["first"] > 0
-            )
+            return finding.finder_batches(network, replay, count, is_new)
         if part == "forecaster":
             return forecast_batches(network, replay, count, self._horizon, is_new)
         returns = self._returns()
@@ -223,19 +221,12 @@ class PlayModule(PlayLoop):
         return move_batches(network, replay, returns, count, self._horizon, clips)
 
     def _end_stage(self) -> None:
-        """If a new finder has not found the agent, its stage begins again."""
-        network, stage, self._batches = self.model.network, self._stages[0], None
-        if stage["part"] == "finder":
-            finding.locate(network, self.replay, afresh=True)
-            is_found = len(self.history) > 1 or finding.is_agent(self.replay, network.cell_pixels)
+        """After the finder's, find the agent anew. A new finder must have found one."""
+        network, replay = self.model.network, self.replay
+        if self._stages[0]["part"] == "finder":
+            finding.locate(network, replay, afresh=True)
+            is_found = len(self.history) > 1 or finding.is_agent(replay, network.cell_pixels)
             if not self.gathered(is_found)[0]:
-                if stage["first"] >= (_FINDER_TRIES - 1) * stage["count"]:
-                    raise NoAgent(
-                        f"the first {len(self.replay.steps):,} steps show no agent that the actions"
-                        " move"
-                    )
-                network.finder.forget()
-                self._stages = [s | {"first": s["first"] + stage["count"]} for s in self._stages]
-                self.data.updates += stage["count"]
-                return
-        self._stages = self._stages[1:]
+                count = len(replay.steps)
+                raise NoAgent(f"the first {count:,} steps show no agent that the actions move")
+        self._stages, self._batches = self._stages[1:], None

@@ -69,10 +69,6 @@ class AgentFinder(nn.Module):
         """`[B, 2]`, the agent's positions in standardised pictures. Fractions lie between cells."""
         return self.snapped(self.measured(pictures))
 
-    def forget(self) -> None:
-        """Give all pixels the same score. Heat that is sharp on the wrong thing has no gradient."""
-        nn.init.zeros_(self.score.weight)
-
     def snapped(self, measured: Tensor) -> Tensor:
         """`[B, 2]` positions, from those that were measured."""
         positions = measured - self.offset

@@ -234,7 +234,6 @@ def test_a_run_in_which_the_actions_move_nothing_stops_and_says_so():
     )
     with pytest.raises(NoAgent, match="800 steps show no agent"):
         Trainer(accelerator="cpu", barebones=True, max_epochs=-1).fit(module)
-    assert module.global_step == 3 * 6  # The finder has three tries.
 
 
 def test_a_run_that_found_no_reward_says_that_first(capsys):
