@@ -45,7 +45,7 @@ def _to_format_3(checkpoint: dict[str, Any]) -> None:
         weights[f"{_MOVES}sticky"] = weights["model.value"].new_tensor(-1.5 * _SURE)
         weights["model.is_given"] = weights.pop("model.is_told")
         weights["model.jump_cost"] = weights.pop("model.setback")
-    for optimizer in checkpoint.get("optimizer_states", ()):
+    for optimizer in checkpoint.get("optimizer_states", ()) if _state_dicts(checkpoint) else ():
         (last := optimizer["param_groups"][-1]["params"]).append(last[-1] + 1)
     checkpoint["play"]["format"] = 3
 
