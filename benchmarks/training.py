@@ -1,8 +1,8 @@
 """Whole commands against their targets: `python -m benchmarks.training [PART ...]`.
 
-The parts are `nap`, `grids`, `memory`, `ddp`, `rnet`, `sprl` and `resnet`; the default is all. It
-exits 1 if a target is missed. Runs are kept under `runs/benchmarks/`. Peak memory is read as Linux
-reports it.
+The parts are `speed`, `nap`, `grids`, `memory`, `ddp`, `rnet`, `sprl` and `resnet`; the default is
+all. `speed` needs the git history. It exits 1 if a target is missed. Runs are kept under
+`runs/benchmarks/`. Peak memory is read as Linux reports it.
 """
 
 import json
@@ -14,33 +14,36 @@ import time
 import timeit
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from benchmarks.targets import Targets
+from benchmarks.targets import Targets, run_parts
 from wayfox.envs import JewelHunt
 from wayfox.experiments import load_policy
 
 _ROOT = Path(__file__).resolve().parents[1]
-_OUT = Path("runs/benchmarks", time.strftime("%Y-%m-%d_%H-%M-%S"))
+_OUT = Path("runs/benchmarks", time.strftime("%Y-%m-%d_%H-%M-%S")).absolute()
+_RELEASE = "1b56c97"
 
 
 @dataclass(frozen=True)
 class Measured:
-    """One command: its folder, test shares in percent, time from start to exit, and peak memory."""
+    """One command: its folder, test shares in percent, wall and CPU time, and peak memory."""
 
     folder: Path
     test: dict[str, float]
     seconds: float
+    cpu_seconds: float
     gigabytes: float
 
 
-def measure(script: str, name: str, *arguments: str) -> Measured:
+def measure(script: str, name: str, *arguments: str, root: Path = _ROOT) -> Measured:
     """Run `script` on the CPU in a process of its own."""
     folder = _OUT / name
-    command = [sys.executable, str(_ROOT / script), *arguments, "trainer.accelerator=cpu"]
+    command = [sys.executable, str(root / script), *arguments, "trainer.accelerator=cpu"]
     begun = time.perf_counter()
     process = subprocess.Popen([*command, f"out={folder}"], stdout=sys.stderr)
     _, status, usage = os.wait4(process.pid, 0)
@@ -49,7 +52,26 @@ def measure(script: str, name: str, *arguments: str) -> Measured:
         raise SystemExit(f"failed: {' '.join(command)}")
     test = json.loads((folder / "results.json").read_text())["test"]
     percents = {name: round(100 * share, 6) for name, share in test.items()}
-    return Measured(folder, percents, seconds, usage.ru_maxrss * 1024 / 1e9)
+    return Measured(
+        folder, percents, seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e9
+    )
+
+
+def speed(targets: Targets) -> None:
+    """The default command beside release 0.2.0's, in turns. A short run first fills each cache."""
+    _OUT.mkdir(parents=True, exist_ok=True)
+    archive = subprocess.check_output(["git", "archive", "--prefix=release/", _RELEASE], cwd=_ROOT)
+    subprocess.run(["tar", "x", "-C", _OUT], input=archive, check=True)
+    roots, seconds = {"before": _OUT / "release", "now": _ROOT}, {"before": 0.0, "now": 0.0}
+    brief = ["trainer.max_steps=1", *(f"data.{each}levels=1" for each in ("", "val_", "test_"))]
+    for name, root in roots.items():
+        measure("train.py", f"{name}-brief", *brief, root=root)
+    for seed, (name, root) in product(range(3), roots.items()):
+        run = measure("train.py", f"{name}-{seed}", f"seed={seed}", root=root)
+        figures = f"{run.cpu_seconds:.1f} s of CPU, {run.test['optimal']:g}% optimal"
+        targets.note(f"seed {seed}, {name}", f"{figures}, {run.gigabytes:.1f} GB")
+        seconds[name] += run.cpu_seconds
+    targets.check("CPU time, of 0.2.0's", seconds["now"] / seconds["before"], "at most", 0.5, "")
 
 
 def nap(targets: Targets) -> None:
@@ -119,16 +141,5 @@ def resnet(targets: Targets) -> None:
     targets.check("nap_resnet18, time", run.seconds, "under", 1200, " s")
 
 
-def main() -> int:
-    """Print the table."""
-    parts = {part.__name__: part for part in (nap, grids, memory, ddp, rnet, sprl, resnet)}
-    if not set(sys.argv[1:]) <= set(parts):
-        raise SystemExit(__doc__)
-    targets = Targets()
-    for name in sys.argv[1:] or parts:
-        parts[name](targets)
-    return 1 if targets.missed else 0
-
-
 if __name__ == "__main__":
-    raise SystemExit(main())
+    raise SystemExit(run_parts([speed, nap, grids, memory, ddp, rnet, sprl, resnet], sys.argv[1:]))

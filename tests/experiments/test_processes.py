@@ -13,7 +13,7 @@ from wayfox.experiments.cli import evaluate_command
 from wayfox.experiments.fitting.saving import Saving
 from wayfox.lightning_modules import NapModule
 
-PRESETS = ["nap", "baseline", "rnet", "sprl"]
+PRESETS = ["nap", "nap_resnet18", "rnet", "sprl"]
 PRESETS += ["sprl_pixels"]  # It has the scale-free form, and sprl is given the published one.
 TWO = "trainer.devices=2 trainer.strategy=ddp trainer.accelerator=cpu"
 EVALUATIONS = {
