@@ -1,7 +1,8 @@
 """Pictures of a level. The fox, the jewel and the boxes are drawn from polygons at any scale."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -46,14 +47,18 @@ def draw(level: Level, at: Cell, step: int, pixels: int = CELL_PIXELS) -> NDArra
         top, left = row * pixels, column * pixels
         picture[top : top + pixels, left : left + pixels] = sprite(pixels)
     for each in level.boxes:
-        crate = box(pixels, each.size)
         top = round((each.top + each.speed * step) % level.height * pixels)
-        lane = picture[:, each.column * pixels : (each.column + 1) * pixels]
-        fitting = min(len(crate), len(lane) - top)
-        lane[top : top + fitting] = crate[:fitting]
-        if fitting < len(crate):
-            lane[: len(crate) - fitting] = crate[fitting:]
+        for place, part in _placed(each.column, top, each.size, level.height, pixels):
+            picture[place] = part
     return picture
+
+
+@lru_cache(2**16)
+def _placed(column: int, top: int, size: float, height: int, pixels: int) -> list[tuple[Any, Any]]:
+    """Where a box's parts lie. It has a second if it wraps from the bottom to the top."""
+    crate, lane = box(pixels, size), slice(column * pixels, (column + 1) * pixels)
+    parts = zip((top, 0), np.split(crate, [height * pixels - top]), strict=True)
+    return [(np.s_[first : first + len(part), lane], part) for first, part in parts if len(part)]
 
 
 @cache
