@@ -7,15 +7,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from wayfox.conf import schema
 from wayfox.conf.merging import Keys, keys_of, merged, unknown, with_values
-from wayfox.conf.schema import (
-    EVALUATION_KEYS,
-    JEWEL_HUNT,
-    VIDEOS,
-    Config,
-    ConfigError,
-    EvaluationConfig,
-)
+from wayfox.conf.schema import EVALUATION_KEYS, Config, ConfigError, EvaluationConfig
 from wayfox.conf.settings import Setting, flattened, from_arguments, read_yaml
 from wayfox.conf.storing import stored_settings
 
@@ -65,7 +59,7 @@ def with_preset(settings: Sequence[Setting]) -> Config:
     given = {each.key: each.value for each in settings}
     tracks = given.get("data.tracks")
     has_folder = given.get("data.path") is not None or tracks is not None
-    is_own_world = has_folder or given.get("env.id") not in (None, JEWEL_HUNT)
+    is_own_world = has_folder or given.get("env.id") not in (None, schema.JEWEL_HUNT)
     has_time = given.get("nap.horizon", True) is not None
     forecasts = is_own_world and has_time and given.get("method") in (None, "nap_forecast")
     name = "nap_forecast" if forecasts else "nap"
@@ -90,7 +84,8 @@ def with_preset(settings: Sequence[Setting]) -> Config:
 
 
 def _has_video(folder: Any) -> bool:
-    return any(each.suffix.lower() in VIDEOS for each in Path(str(folder)).expanduser().glob("*/*"))
+    files = Path(str(folder)).expanduser().glob("*/*")
+    return any(each.suffix.lower() in schema.VIDEOS for each in files)
 
 
 def _config(settings: Sequence[Setting]) -> Config:
@@ -102,13 +97,10 @@ def _config(settings: Sequence[Setting]) -> Config:
 def _with_absolute_paths(values: dict[str, Any]) -> dict[str, Any]:
     """So that a run resumes from any folder. `minari:ID` is where Minari keeps that data set."""
     sets = os.environ.get("MINARI_DATASETS_PATH", "~/.minari/datasets")
-    paths = {key: values[key] for key in _INPUTS if values.get(key)}
-    for key, text in paths.items():
-        path = (
-            Path(sets, text.removeprefix("minari:")) if text.startswith("minari:") else Path(text)
-        )
-        paths[key] = str(path.expanduser().absolute())
-    return values | paths
+    for key in filter(values.get, _INPUTS):
+        name = values[key].removeprefix("minari:")
+        values[key] = str(Path("" if name == values[key] else sets, name).expanduser().absolute())
+    return values
 
 
 def _callback(number: int, given: Any) -> dict[str, Any]:

@@ -68,11 +68,8 @@ def _up_to_date(stored: Mapping[str, Any]) -> dict[str, Any]:
         # In 0.2.0, the Trainer's steps were rounds.
         trainer, length = values.get("trainer", {}), values.pop("optimizer.schedule_steps", None)
         values["play.rounds"] = length or trainer.get("max_steps", 8)
-        values["trainer"] = trainer | {
-            "max_steps": -1,
-            "max_epochs": -1,
-            "val_check_interval": 10_000,
-        }
+        updates = {"max_steps": -1, "max_epochs": -1, "val_check_interval": 10_000}
+        values["trainer"] = trainer | updates
     if values.get("sprl.step_penalty", 0) is None:
         del values["sprl.step_penalty"]
     is_first_release = values.get("ppo.earlier_rules", "ppo.recurrent" not in values)

@@ -8,7 +8,8 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import reduce, wraps
+from functools import wraps
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -76,13 +77,11 @@ def _importing() -> Iterator[None]:
         gc.enable()
 
 
-def _keys(keys: Keys, defaults: object, other: str = "") -> str:
-    """Each key with its meaning, its range, and its value in `defaults`, or else the `other`."""
-    rows = {}
+def _keys(keys: Keys, defaults: Any) -> str:
+    """Each key with its meaning, its range, and its value in `defaults`, if that has it."""
+    rows, own = {}, keys_of(defaults.__class__)
     for name, entry in keys.items():
-        value: Any = reduce(
-            lambda part, each: getattr(part, each, other), name.split("."), defaults
-        )
+        value: Any = attrgetter(name)(defaults) if name in own else "(the run's)"
         meaning, low, high = (entry.metadata[part] for part in ("meaning", "low", "high"))
         limits, is_group = "" if low is None else f" ({low:,} to {high:,})", type(value) is dict
         rows[f"{name}.*" if is_group else f"{name}={_text(value)}"] = meaning + limits
@@ -119,7 +118,7 @@ def train_command(arguments: Sequence[str]) -> int:
     return 0
 
 
-@_command(lambda: _keys(EVALUATION, EvaluationConfig(), "(the run's)"))
+@_command(lambda: _keys(EVALUATION, EvaluationConfig()))
 def evaluate_command(arguments: Sequence[str]) -> int:
     """`python evaluate.py`, or `wayfox-evaluate`."""
     config = load_evaluation_config(arguments)

@@ -71,7 +71,7 @@ METRICS = {
     "surprises": _share("a round's steps that the rules so far did not predict", -1),
     "rules": Metric("the number of learned rules"),
     "solver_loss": Metric("`nap.loss` on the forecast's costs, unweighted", -1, panel="Solver"),
-    "route_loss": Metric("the batch's mean distance in cells from the real routes", -1),
+    "route_loss": Metric("the batch's mean distance in cells from real routes", -1, panel="Loss"),
     "batch_first_move": _share("the batch in which the first move is the expert's", 1, _BATCHES),
     "endpoint_loss": Metric("the cross-entropy of the predicted position and goal", -1),
     "batch_position": _share("the batch in which the agent's cell is found", 1, _BATCHES),

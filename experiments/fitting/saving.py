@@ -48,9 +48,7 @@ class Saving(Callback):
             for number in STOP_SIGNALS:
                 signal.signal(number, self._note)
 
-    def on_load_checkpoint(
-        self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
-    ) -> None:
+    def on_load_checkpoint(self, trainer: Trainer, _: Any, checkpoint: dict[str, Any]) -> None:
         """Go on from the checkpoint's step."""
         internals.continue_at(trainer, checkpoint["global_step"], checkpoint["epoch"])
 
@@ -59,9 +57,7 @@ class Saving(Callback):
         if self.run.last is None:
             self._save(trainer, "last")
 
-    def on_train_batch_start(
-        self, trainer: Trainer, pl_module: LightningModule, batch: Any, batch_idx: int
-    ) -> None:
+    def on_train_batch_start(self, trainer: Trainer, _: Any, batch: Any, batch_idx: int) -> None:
         """Here the previous step is logged and validated, and this one has not begun."""
         if batch_idx % trainer.accumulate_grad_batches == 0:
             is_due, number = self._agree(trainer)
@@ -104,15 +100,11 @@ class Saving(Callback):
 
     on_test_end = on_test_batch_start
 
-    def on_save_checkpoint(
-        self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
-    ) -> None:
+    def on_save_checkpoint(self, _: Trainer, pl_module: Any, checkpoint: dict[str, Any]) -> None:
         """Make the checkpoint stand alone."""
-        config, seconds = self.run.config, self.run.seconds
-        steps = Optimization(**vars(config.optimizer)).steps(pl_module)
-        checkpoints.stamp(
-            checkpoint, config, val=self._stamped, schedule_steps=steps, seconds=seconds
-        )
+        config, facts = self.run.config, {"val": self._stamped, "seconds": self.run.seconds}
+        facts["schedule_steps"] = Optimization(**vars(config.optimizer)).steps(pl_module)
+        checkpoints.stamp(checkpoint, config, **facts)
 
     def _note(self, number: int, _: object) -> None:
         if number == self._signal == signal.SIGINT:

@@ -102,7 +102,7 @@ def _panels(
     ahead = [n for n in (_FORECAST_AHEAD if forecasts else _COSTS_AHEAD) if n < horizon] or [0]
     near = costs.reshape(-1, *costs.shape[-2:])[ahead].flatten(1)
     # Only differences within a step matter to the solver, and they span orders of magnitude.
-    floor = near.median(dim=1).values if forecasts else near.amin(dim=1)
+    floor = near.quantile(0.1, dim=1) if forecasts else near.amin(dim=1)  # Its goal is free.
     above = (near - floor[:, None]).relu().nan_to_num(posinf=1e6).log1p()
     shades = above / (np.log1p(_BRIGHTEST_COST) if forecasts else above.max().clamp(min=1e-6))
     panels = []

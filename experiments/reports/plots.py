@@ -13,6 +13,7 @@ from wayfox.envs.episode import Episode
 from wayfox.lightning_modules.metric_names import METRICS, metric
 
 _PLOTTED_LEVELS, _FARTHEST = 50, 12
+_VALIDATED = ("Validation", "Reward", "Route error")
 
 
 def panels(count: int, width: float, height: float, columns: int = 99) -> list[Axes]:
@@ -52,7 +53,7 @@ def learning_curves(rows: Sequence[Mapping[str, float]]) -> bytes | None:
     """A panel for each group of metrics that the log's rows have figures for; None if none."""
     groups = dict[str, dict[str, Any]]()
     for name, each in METRICS.items():
-        name = f"{'val' if each.panel in ('Validation', 'Reward') else 'train'}/{name}"
+        name = f"{'val' if each.panel in _VALIDATED else 'train'}/{name}"
         if each.panel and (points := [(row["step"] + 1, row[name]) for row in rows if name in row]):
             groups.setdefault(each.panel, {})[name] = np.transpose(points)
     if not groups:

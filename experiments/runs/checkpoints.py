@@ -117,21 +117,19 @@ def read(path: Path) -> Saved:
         )
     try:
         migrate(content)
-        facts = (ours[name] for name in ("val", "schedule_steps", "seconds"))
-        problem = Problem(**ours["problem"]) if ours.get("problem") else None
-        config = from_plain(ours["config"])
-        if problem and problem.picture and problem.actions and not problem.view:
-            # 0.2.0 stored no view, and took the whole picture.
-            view = {"shape": (*problem.picture, problem.channels), "has_goal": True}
-            problem = replace(
-                problem, view=view | {"rendered_with": {}} if config.env.pixels else view
-            )
-        return Saved(
-            path, content, replace(config, problem=problem), content["global_step"], *facts
-        )
+        config, facts = _config(ours), (ours[n] for n in ("val", "schedule_steps", "seconds"))
+        return Saved(path, content, config, content["global_step"], *facts)
     except ValueError as error:
         raise ConfigError(f"{path}: {error}") from None
     except (KeyError, TypeError) as error:
         raise ConfigError(
             f"{path}: damaged, or from a newer Wayfox: the entry {error} is unknown or missing"
         ) from None
+
+
+def _config(ours: dict[str, Any]) -> Config:
+    config, problem = from_plain(ours["config"]), ours.get("problem")
+    if problem and problem.get("actions") and not problem.get("view"):  # 0.2.0 saw whole pictures.
+        view = {"shape": (*problem["picture"], problem["channels"]), "has_goal": True}
+        problem["view"] = view | {"rendered_with": {} if config.env.pixels else None}
+    return replace(config, problem=Problem(**problem) if problem else None)

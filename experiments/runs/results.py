@@ -138,7 +138,6 @@ def summary(finished: Finished) -> str:
         "",
         *notes(results),
         *results.get("advice", []),
-        *([results["board"]["note"]] if "board" in results else []),
         *([f"The video is {results['video']}"] if "video" in results else []),
         f"Files are in {folder}",
         f"Open {folder / run_folder.REPORT} to see what it does",
