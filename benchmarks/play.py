@@ -27,6 +27,9 @@ _TRAFFIC += ["env.kwargs.height=10", "env.kwargs.width=10", "trainer.accelerator
 
 _GAMEWORLD_FRAMES, _AXIOM = 10_000, {"Fruits": 182, "Explode": 180, "Cross": -68}
 
+_TEST_FRAMES = 1000
+"""Some games never end. In training, each of the 16 environments plays fewer frames than this."""
+
 
 def speed(targets: Targets) -> None:
     """A whole run with its test and report, beside release 0.2.0's; and one action."""
@@ -52,11 +55,14 @@ def gameworld(targets: Targets) -> None:
         name = f"Gameworld-{game}-v0"
         keys = [f"env.id={name}", f"play.steps={_GAMEWORLD_FRAMES // find_board(name).repeat}"]
         keys += ["data.val_levels=1", "data.test_levels=4", "env.render=false"]
+        keys += [f"env.kwargs.max_episode_steps={_TEST_FRAMES}"]
         with tempfile.TemporaryDirectory() as folder:
             finished = train(load_config(["experiment=nap_play", *keys, f"out={folder}"]))
             replay = PlayModule.load_from_checkpoint(f"{folder}/checkpoints/last.ckpt").replay
         targets.note(f"{game}, in training", f"{replay.rewards.sum():g}; AXIOM has {published}")
-        targets.note(f"{game}, afterwards", f"{finished and finished.results['test']['reward']:g}")
+        results = finished.results if finished else {}
+        policy, random = results["test"]["reward"], results["controls"]["random"]["reward"]
+        targets.note(f"{game}, afterwards", f"{policy:g}; random play has {random:g}")
 
 
 def _seconds(tree: Path, out: Path) -> float:

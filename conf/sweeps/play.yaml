@@ -46,4 +46,4 @@ series:
   atari:
     env.id: benchmarks.play:NoopFreeway-v0
     data: {val_levels: 1, test_levels: 8}
-    play.steps: 25000 # of 16 frames each, which is DIAMOND's 400,000
+    play.steps: 10000 # of 16 frames each. DIAMOND has 400,000 frames.

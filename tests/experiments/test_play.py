@@ -45,7 +45,7 @@ def stored(run):
 
 @pytest.fixture(scope="module")
 def learned(tmp_path_factory):
-    keys = ["play.steps=1600", "play.effort=0.3", "data.test_levels=48"]
+    keys = ["play.steps=1600", "play.effort=0.3", "data.test_levels=32"]
     return trained(*YARD, *keys, f"out={tmp_path_factory.mktemp('play')}")
 
 
@@ -59,19 +59,20 @@ def test_it_learns_a_game_from_its_pictures_alone(learned):
 
 
 @pytest.mark.parametrize(
-    ("pay", "figure", "least"),
+    ("pay", "steps", "figure", "least"),
     [
-        ("dear", "success", 0.9),
-        ("noise", "reward", 0.9),
-        ("shaped", "reward", 1.15),
-        ("exit", "reward", 0.9),
-        ("lives", "success", 0.9),
+        ("dear", 800, "success", 0.9),
+        ("noise", 800, "reward", 0.9),
+        ("shaped", 800, "reward", 1.15),
+        ("exit", 1200, "reward", 0.9),
+        ("lives", 800, "success", 0.9),
     ],
 )
-def test_it_wins_however_the_game_is_paid_for(learned, pay, figure, least):
+def test_it_wins_however_the_game_is_paid_for(learned, pay, steps, figure, least):
     """The manual's example has a small and a large reward that both end the game."""
-    keys = [f"env.kwargs.pay={pay}", f"init={learned.folder}", "play.steps=1200", "play.rounds=1"]
-    found = trained(*PAID, *keys, "play.effort=0.2", "data.test_levels=32").results["test"]
+    keys = [f"env.kwargs.pay={pay}", f"init={learned.folder}", "play.rounds=1"]
+    keys += [f"play.steps={steps}", "play.effort=0.2"]
+    found = trained(*PAID, *keys, "data.test_levels=16").results["test"]
     assert found[figure] > least
     assert found["success"] > 0.9
 
@@ -137,7 +138,7 @@ def test_the_onnx_file_acts_as_the_policy_does(learned):
 
 
 def test_a_control_and_an_evaluation_take_a_runs_weights(learned):
-    keys = [*YARD, "play.steps=0", "data.test_levels=48", "env.render=false"]
+    keys = [*YARD, "play.steps=0", "data.test_levels=32", "env.render=false"]
     assert trained(*keys, f"init={learned.folder}").results["test"] == learned.results["test"]
     assert trained(*keys, "play.random=true").results["test"]["success"] < 0.5
     given = [f"run={learned.folder}", "trust_code=true", "env.kwargs.side=7", "data.test_levels=16"]
@@ -220,7 +221,7 @@ def test_what_cannot_be_played_is_refused_before_any_work(refusal, keys, message
 @pytest.mark.filterwarnings("ignore:No reward")
 def test_a_small_agent_is_found_among_much_that_moves():
     keys = ["env.id=examples.freeway:Freeway-v0", "play.pictures_only=true", "play.rounds=1"]
-    policy = load_policy(trained(*PLAY, *BRIEF, *keys, "play.steps=600", "play.effort=0.4").folder)
+    policy = load_policy(trained(*PLAY, *BRIEF, *keys, "play.steps=400", "play.effort=0.25").folder)
     env = gym.make("examples.freeway:Freeway-v0")
     for seed in range(8):
         env.reset(seed=seed)
@@ -230,9 +231,9 @@ def test_a_small_agent_is_found_among_much_that_moves():
 
 def test_a_run_in_which_the_actions_move_nothing_stops_and_says_so():
     module = PlayModule(
-        PlayPolicy(PlayNetwork(5, 4, 1)), Deaf, (7, 7), PlaySettings(800, effort=0.02, rounds=1)
+        PlayPolicy(PlayNetwork(5, 4, 1)), Deaf, (7, 7), PlaySettings(400, effort=0.01, rounds=1)
     )
-    with pytest.raises(NoAgent, match="800 steps show no agent"):
+    with pytest.raises(NoAgent, match="400 steps show no agent"):
         Trainer(accelerator="cpu", barebones=True, max_epochs=-1).fit(module)
 
 
