@@ -19,6 +19,7 @@ import numpy as np
 import torch
 from PIL import Image
 
+from benchmarks.references import Planner, as_act, ignoring_time, with_true_motion
 from benchmarks.targets import Targets, run_parts
 from benchmarks.training import measure
 from wayfox.conf import load_config, load_evaluation_config
@@ -26,7 +27,6 @@ from wayfox.conf.sweep_file import load_sweep
 from wayfox.datamodules import write_episode
 from wayfox.envs import WORLDS, JewelHunt, generate_splits
 from wayfox.envs.episode import Start
-from wayfox.envs.worlds.references import Planner, as_act, ignoring_time, with_true_motion
 from wayfox.experiments import evaluate, load_policy, train
 from wayfox.experiments.reports.animation import gif
 from wayfox.experiments.reports.imitation import animate

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 
+from benchmarks.references import as_act, ignoring_time, with_true_motion
 from wayfox.envs import WORLDS
 from wayfox.envs.episode import Start
 from wayfox.envs.expert import MOVES, shortest_win
-from wayfox.envs.worlds.references import as_act, ignoring_time, with_true_motion
 from wayfox.envs.worlds.scene import Thing, covered_cells, sprite
 from wayfox.rollouts import play
 
