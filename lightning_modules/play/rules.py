@@ -86,8 +86,10 @@ class RulesModule(PlayLoop):
         return _Numbered(env, self.model)
 
     def round_steps(self, played: int) -> int:
-        """Rounds grow, so that all their updates together take about ten times the last."""
-        return max(_LEAST_ROUND, int(_GROWTH * played)) if played else FIRST_ROUND
+        """Rounds grow, and twice as fast in a moving world, whose rules take longer to mend."""
+        if self.model.model is None:
+            return FIRST_ROUND
+        return max(_LEAST_ROUND, int(_GROWTH * (1 + self.model.model.is_moving) * played))
 
     def explorer(self, rng: np.random.Generator) -> Act:
         """Random actions at first, and then an `Explorer` for each episode."""

@@ -14,6 +14,7 @@ from wayfox.networks.rules.machine import Floats, Machine
 from wayfox.networks.rules.model import Model
 from wayfox.networks.rules.novelty import mixed
 from wayfox.networks.rules.states import (
+    HOME,
     POSE,
     REACH,
     SIDE,
@@ -39,8 +40,10 @@ def fitted(model: Model, data: Transitions, new: int = 0) -> Model:
 
     def cover(steps: Bytes, effect: Effect, known: int, examples: Examples, labels: Flags) -> None:
         allowed = np.flatnonzero(features.known <= known)
+        # Where a thing that is never lost goes next is taken to be certain, until shown otherwise.
+        is_sure = is_exact or (effect.kind == "cell" and effect.plane * at.values in model.conserved)
         induction = Induction(
-            steps, data.age < new, features, allowed, is_exact, 1 + bool(model.symmetries)
+            steps, data.age < new, features, allowed, is_sure, 1 + bool(model.symmetries)
         )
         earlier = [each.conditions for each in model.rules if _is_same(each.effect, effect)]
         yes, no = (examples.compress(each, axis=0) for each in (labels, ~labels))
@@ -50,8 +53,9 @@ def fitted(model: Model, data: Transitions, new: int = 0) -> Model:
 
     own = np.stack([np.arange(len(agents)), agents, agents], axis=1).astype(np.int32)
     moves = data.steps[:, at.action + 1]
-    for move in np.setdiff1d(moves, [STAY, UNKNOWN]).tolist():
-        cover(data.steps, Effect("move", move), BEFORE, own, moves == move)
+    is_home = moves == HOME
+    for move in np.setdiff1d(moves, [STAY, HOME, UNKNOWN]).tolist():
+        cover(data.steps, Effect("move", move), BEFORE, own[~is_home], moves[~is_home] == move)
     old, poses = data.steps[:, at.agent + POSE], data.after[:, at.agent + POSE]
     for pose in np.unique(poses[poses != old]).tolist():
         may = data.is_seen & (old != pose)
@@ -66,8 +70,9 @@ def fitted(model: Model, data: Transitions, new: int = 0) -> Model:
 
     # Ends and rewards are learned on predicted boards, so their chances allow for mistakes.
     predicted = data.predicted(replace(model, rules=tuple(rules)))[0]
-    own[:, 1] = cells_of(at, data.after)
-    for effect, labels in ((Effect("end"), data.ends), *_levels(data.rewards - model.usual_reward)):
+    own[:, 1] = cells_of(at, predicted[:, at.size :])
+    events = (Effect("end"), data.ends), (Effect("home"), is_home)
+    for effect, labels in (*events, *_levels(data.rewards - model.usual_reward)):
         cover(predicted, effect, AFTER, own, labels)
     return replace(model, rules=tuple(rules), is_exact=is_exact)
 

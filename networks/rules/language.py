@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wayfox.networks.rules import states
-from wayfox.networks.rules.states import HOME, MANY, OLDEST, REACH, SIDE, Layout
+from wayfox.networks.rules.states import MANY, OLDEST, REACH, SIDE, Layout
 
 BEFORE, MOVED, AFTER = 0, 1, 2 + 64
 """When a feature is known: before the step, once the agent has moved, or after it. Plane p of the
 new board is known at `MOVED + 1 + p`."""
 
-MEMORY = ("previous", "age", "quiet", "due", "last action", "waited")
+MEMORY = ("previous", "age", "quiet", "due", "rested", "waited")
 """The sources that tell of earlier steps. In a game that repeats itself they predict by chance."""
 
 _NEAR = 3
@@ -29,6 +29,7 @@ _WORDS = {
     "age": "the age of plane {index} at {place}",
     "quiet": "the time on clock {index}",
     "due": "clock {index} beside its last period (0 early, 1 due, 2 late)",
+    "rested": "the time since plane {index} grew",
     "standing": "the agent's pose at {place}",
     "landing": "the agent's landing at {place}",
     "edge": "the distance from {place} to the {edge} edge",
@@ -45,18 +46,8 @@ _WORDS = {
     "last action": "the last action",
     "waited": "the time since the agent moved",
 }
-_IS_ORDERED = (
-    "age",
-    "quiet",
-    "due",
-    "edge",
-    "margin",
-    "next margin",
-    "waited",
-    "count",
-    "left",
-    "lack",
-)
+_ORDERED = {"age", "quiet", "due", "rested", "waited", "edge", "margin", "next margin"}
+_ORDERED |= {"count", "left", "lack"}
 
 
 class Feature(NamedTuple):
@@ -91,6 +82,10 @@ class Condition(NamedTuple):
     high: int
     is_negated: bool = False
 
+    def holds(self, value: float) -> bool:
+        """Whether it does for this value of the feature."""
+        return (self.low <= value <= self.high) != self.is_negated
+
     def __str__(self) -> str:
         if self.low != self.high:
             bound = f"at least {self.low}" if self.high == MANY else f"at most {self.high}"
@@ -103,7 +98,7 @@ class Effect(NamedTuple):
 
     Attributes:
         kind: the agent makes a `move` or takes a `pose`, a `cell` changes, the episode comes to
-            its `end`, or the step pays a further `reward`.
+            its `end`, the agent is sent `home` to its first cell, or a further `reward` is paid.
         value: the move, the pose, the cell's new value, or the reward.
         plane: that of the cell, or the number of the reward among the game's.
     """
@@ -115,7 +110,8 @@ class Effect(NamedTuple):
     def __str__(self) -> str:
         offset = [int(each) - REACH for each in divmod(self.value, SIDE)]
         return {
-            "move": f"the agent moves {'to its first cell' if self.value == HOME else offset}",
+            "move": f"the agent moves {offset}",
+            "home": "the agent is sent back to its first cell",
             "pose": f"the agent takes pose {self.value}",
             "cell": f"plane {self.plane} of the cell becomes {self.value}",
             "end": "the episode ends",
@@ -127,7 +123,7 @@ class Rule(NamedTuple):
     """Of the rules for one effect, the first whose conditions all hold gives its chance.
 
     The rule's cell is the one that changes. For a move or a pose it is the agent's before the step,
-    and for an end or a reward it is the one that the agent lands on.
+    and for the other effects it is the one that the agent lands on.
 
     Attributes:
         held: how often the effect followed, of the times that the rule `applied`.
@@ -207,6 +203,7 @@ def features_of(at: Layout, most: int) -> Features:
         else:
             around("previous", plane, at.previous, 1, BEFORE, at.values - 1, 0.08)
             around("age", plane, at.age, 1, BEFORE, OLDEST, 0.12)
+            found[Feature("rested", plane)] = (at.rested + plane, BEFORE, OLDEST, 0.1)
             for edge in range(4):
                 gap = at.margin + 4 * plane + edge
                 found[Feature("margin", plane, edge)] = (gap, BEFORE, 1, 0.3)
@@ -222,7 +219,7 @@ def features_of(at: Layout, most: int) -> Features:
         {feature: number for number, feature in enumerate(found)},
         np.array([np.broadcast_to(each, rows.shape) for each in places], np.int32),
         np.array([each.from_agent for each in found]),
-        *map(np.array, (known, tops, costs, [each.source in _IS_ORDERED for each in found])),
+        *map(np.array, (known, tops, costs, [each.source in _ORDERED for each in found])),
     )
 
 

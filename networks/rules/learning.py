@@ -7,7 +7,6 @@ import numpy as np
 from wayfox.networks.rules.agent import Steps, legend_of
 from wayfox.networks.rules.fitting import fitted
 from wayfox.networks.rules.looks import Bytes, Looks
-from wayfox.networks.rules.machine import Floats
 from wayfox.networks.rules.model import Model
 from wayfox.networks.rules.search import DISCOUNT
 from wayfox.networks.rules.states import UNKNOWN, cells_of
@@ -23,7 +22,8 @@ _MOVING = 0.1
 _CAUTION = 0.1
 """What an end costs besides what it forfeits, as a share of the mean gain."""
 
-_SOONER, _FEW_VISITS = 0.9, 10
+_LIFETIME = 500
+"""In a moving world, an end forfeits the mean gains of so many steps."""
 
 _SURPRISE = 0.9
 """The least mistake that counts as one: a wrong cell, or a move or an end of under 5% chance."""
@@ -79,27 +79,16 @@ def _without_rules(tiles: Bytes, steps: Steps, actions: int) -> Model:
     usual = float(values[counts.argmax()] if counts.max() > 1 else np.median(values))
     gains = data.rewards - usual
     unit = float(gains[gains > 0].mean()) if (gains > 0).any() else abs(usual) or 1.0
-    rate = usual + is_moving * max(float(np.mean(gains * ~data.ends)), 0)
+    forfeited = _LIFETIME * is_moving * max(float(np.mean(gains * ~data.ends)), 0)
     return replace(
         model,
         is_moving=is_moving,
         conserved=tuple(conserved.tolist()),
-        prospects=_prospects(data, gains) * is_moving,
         usual_reward=usual,
-        end_cost=DISCOUNT * rate / (1 - DISCOUNT) + _CAUTION * unit,
+        end_cost=DISCOUNT * usual / (1 - DISCOUNT) + forfeited + _CAUTION * unit,
         win=float(gains[data.ends].max(initial=0)),
         pays_on_the_way=bool((gains[~data.ends] > 0).any()),
     )
-
-
-def _prospects(data: Transitions, gains: Floats) -> Floats:
-    """Cells that were seldom visited are drawn towards 0."""
-    numbers, cells = np.arange(len(gains)), cells_of(data.at, data.steps)
-    events = np.append(np.flatnonzero((gains > 0) | data.ends), len(gains))
-    following = events[np.searchsorted(events, numbers)]
-    worth = np.append(gains.clip(min=0), 0)[following] * _SOONER ** (following - numbers)
-    sums, visits = (np.bincount(cells, each, np.prod(data.grid)) for each in (worth, None))
-    return np.reshape(sums / (visits + _FEW_VISITS), data.grid)
 
 
 def _reads_alike(earlier: Model, later: Model) -> bool:

@@ -1,21 +1,21 @@
 """Rules as arrays, and the compiled prediction of one step."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from wayfox.networks.rules import states
-from wayfox.networks.rules.language import Condition, Features, Rule, as_table
+from wayfox.networks.rules.language import Condition, Effect, Feature, Features, Rule, as_table
 from wayfox.networks.rules.looks import Bytes, Ints
-from wayfox.networks.rules.states import POSE, REACH, SIDE, STAY, UNKNOWN, Layout, cell_in
+from wayfox.networks.rules.states import HOME, POSE, REACH, SIDE, STAY, UNKNOWN, Layout, cell_in
 from wayfox.solvers.backends.compiling import compiled, inlined
 
 Table = NDArray[np.int32]
 Floats = NDArray[np.float64]
 
-_KINDS = ("move", "pose", "cell", "end", "reward")
+_KINDS = ("move", "pose", "cell", "end", "home", "reward")
 _FIRST, _LOCAL, _LAST, _EFFECT, _PLANE, _VALUE = range(6)
 _ANCHOR, _BACK = 5, 6
 _NO_ANCHOR, _STANDING, _LANDING = -1, -2, -3
@@ -37,7 +37,7 @@ class Machine(NamedTuple):
         rules: `[R, 6]`: its first condition, its first about its own cell, the end of them, its
             effect's number, and that effect's plane and value.
         amounts: `[R]`, a rule's chance, times the reward if that is its effect.
-        starts: `[A, 6]`, where each action's rules of each of `_KINDS` begin, and where they end.
+        starts: `[A, 7]`, where each action's rules of each of `_KINDS` begin, and where they end.
         conserved: the places in `Layout.change` of the counts that no real step has changed.
         mask: `[size / 8]`, the bits of a state that can affect what happens.
     """
@@ -58,7 +58,7 @@ def machine_of(
 ) -> Machine:
     """A cell changes as the likeliest of its rules says, if that is more likely than not."""
     kept = [each for each in rules if each.effect.kind != "cell" or 2 * each.held > each.applied]
-    kept.sort(key=_order)
+    kept = sorted([*kept, *_hazards(rules)], key=_order)
     effects = list(dict.fromkeys(each.effect for each in kept))
     conditions: list[Condition] = []
     table: list[tuple[float, ...]] = []
@@ -95,6 +95,21 @@ def machine_of(
     )
 
 
+def _hazards(rules: Sequence[Rule]) -> Iterator[Rule]:
+    """The ends that follow if a cell under the agent takes an unlikely value that is deadly.
+
+    So a place where enemies appear is avoided, though few have ever appeared on the agent.
+    """
+    ends = [each for each in rules if each.effect.kind == "end" and 2 * each.held > each.applied]
+    deadly = [each.conditions[0] for each in ends if len(each.conditions) == 1]
+    for rule in rules:
+        kind, value, plane = rule.effect
+        here = [Feature(source, plane, 0, (0, 0)) for source in ("board", "next")]
+        is_deadly = any(each.feature in here and each.holds(value) for each in deadly)
+        if kind == "cell" and is_deadly and 2 * rule.held <= rule.applied:
+            yield rule._replace(effect=Effect("end", value, 1 + plane))
+
+
 def _order(rule: Rule) -> tuple[float, ...]:
     effect = rule.effect
     rank = rule.held / (rule.applied + 1) if effect.kind == "cell" else effect.value
@@ -102,8 +117,7 @@ def _order(rule: Rule) -> tuple[float, ...]:
 
 
 def _allows(condition: Condition, action: int) -> bool:
-    is_within = condition.low <= action <= condition.high
-    return condition.feature.source != "action" or is_within != condition.is_negated
+    return condition.feature.source != "action" or condition.holds(action)
 
 
 def _urgency(condition: Condition) -> int:
@@ -133,7 +147,7 @@ def _mask(at: Layout, features: Features, rules: Sequence[Rule]) -> NDArray[np.u
     """States that differ only in what no rule reads are one state to the search."""
     mask = np.zeros(at.length, np.uint8)
     mask[: at.count] = mask[at.agent + states.ROW : at.agent + states.LAST_ACTION] = 255
-    mask[at.clock : at.margin] = 255
+    mask[at.clock : at.rested] = 255
     for rule in (each for each in rules if each.effect.kind != "pose"):
         for feature, low, *_ in rule.conditions:
             mask[features.addresses[features.names[feature]]] = 255
@@ -203,11 +217,12 @@ def likely_moves(machine: Machine, step: Bytes, moves: Ints, chances: Floats) ->
 @inlined
 def predict(
     machine: Machine, step: Bytes, words: NDArray[np.uint64], move: int, cells: Table
-) -> tuple[float, float]:
+) -> tuple[float, float, float]:
     """Write the state after a step that has begun. `words` is the step, eight bytes at a time.
 
     Returns:
-        The expected reward above the usual one, and the chance that the episode ends.
+        The expected reward above the usual one, the chance that the episode ends, and the chance
+        that the agent is sent home. The state is the one in which it is not.
     """
     at, rules, tests, addresses = machine.at, machine.rules, machine.tests, machine.addresses
     step[at.landing + cell_in(at, step, at.size)] = 0
@@ -225,18 +240,20 @@ def predict(
         if _hold(tests, addresses, step, rules[rule, _FIRST], rules[rule, _LOCAL], agent, agent):
             _change_cells(machine, step, rule, agent, landing, cells)
     states.remember(at, step)
-    reward, end, done = 0.0, 0.0, -1
-    for rule in range(starts[3], starts[5]):
+    reward, end, home, done = 0.0, 0.0, 0.0, -1
+    for rule in range(starts[3], starts[6]):
         first, last = rules[rule, _FIRST], rules[rule, _LAST]
         if rules[rule, _EFFECT] != done and _hold(
             tests, addresses, step, first, last, landing, agent
         ):
             done = rules[rule, _EFFECT]
             if rule < starts[4]:
-                end = machine.amounts[rule]
-            else:
+                end = max(end, machine.amounts[rule])
+            elif rule >= starts[5]:
                 reward += machine.amounts[rule]
-    return reward, end
+            elif machine.amounts[rule] >= _RARE:
+                home = machine.amounts[rule]
+    return reward, end, home
 
 
 @inlined
@@ -292,6 +309,7 @@ def replay(machine: Machine, steps: Bytes, chooses: bool) -> Floats:
     """Overwrite the state after each of `[N, length]` steps with its prediction.
 
     The agent makes its likeliest move if the machine `chooses`, and otherwise the step's own.
+    Where it was sent home, that move was not seen, so it stays where the likeliest one leads.
 
     Returns:
         `[N, 3]`: the reward above the usual one, and the chances of an end and of the move.
@@ -304,9 +322,13 @@ def replay(machine: Machine, steps: Bytes, chooses: bool) -> Floats:
         step[at.standing : at.action] = 0
         begin(machine, step, cells)
         move = step[at.action + 1] + 0
+        is_home = move == HOME
         for each in range(likely_moves(machine, step, moves, chances)):
-            if chances[each] > found[number, 2] and (chooses or moves[each] == move):
+            if chances[each] > found[number, 2] and (chooses or is_home or moves[each] == move):
                 move, found[number, 2] = moves[each], chances[each]
-        reward, end = predict(machine, step, step.view(np.uint64), move, cells)
+        reward, end, home = predict(machine, step, step.view(np.uint64), move, cells)
         found[number, 0], found[number, 1] = reward, end
+        found[number, 2] *= home if is_home else 1 - home
+        if chooses and home > 0.5:
+            states.send_home(at, step)
     return found

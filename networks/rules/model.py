@@ -6,7 +6,7 @@ import numpy as np
 
 from wayfox.networks.rules.language import Features, Rule, features_of
 from wayfox.networks.rules.looks import Bytes, Ints
-from wayfox.networks.rules.machine import Floats, Machine, machine_of
+from wayfox.networks.rules.machine import Machine, machine_of
 from wayfox.networks.rules.states import Layout, Legend, blank_steps, layout_of, observe
 from wayfox.networks.rules.symmetries import Symmetry
 
@@ -26,8 +26,6 @@ class Model:
         win: the most that an end has paid above the usual reward.
         pays_on_the_way: whether a step that does not end the episode has paid more than usual.
         conserved: the counts, as places in `[P, V]`, that no step has changed in a moving world.
-        prospects: `[H, W]`, the mean discounted worth of the next gain from each cell. It is the
-            value at the end of a search in a moving world.
     """
 
     tiles: Bytes
@@ -42,7 +40,6 @@ class Model:
     win: float = 0.0
     pays_on_the_way: bool = False
     conserved: tuple[int, ...] = ()
-    prospects: Floats = field(default_factory=lambda: np.zeros((0, 0)))
     _machines: dict[tuple[int, ...], Machine] = field(default_factory=dict, init=False, repr=False)
 
     def layout(self, grid: tuple[int, ...]) -> Layout:

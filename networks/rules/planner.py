@@ -20,10 +20,16 @@ _RESTING_WIDTH = 8
 _PATIENCE = 2000
 """How many states are expanded before a win is taken, if a later one might collect more."""
 
-_HORIZON, _FOLLOWED = 20, 6
+_HORIZON, _FOLLOWED = 32, 8
 """In a moving world: the steps that are searched, and those that are taken before a new search.
 
-An exploring search is half as deep.
+A search that a win would stop is twice as deep, and an exploring one a third as deep.
+"""
+
+_OFF_CENTRE = 1e-4
+"""In a moving world, a step costs this share of an end for each cell from the board's centre.
+
+The agent then waits where it can soonest answer what the rules did not foresee.
 """
 
 _EXPLORING_END_COST = 0.05
@@ -123,9 +129,8 @@ class Planner:
 
     def _searched(self, explores: bool) -> dict[int, tuple[int, int]]:
         is_moving, aim = self.model.is_moving, self._aim(explores)
-        depth = min(
-            self.depth or self.budget, (_HORIZON // (1 + explores)) if is_moving else self.budget
-        )
+        horizon = _HORIZON // 3 if explores else _HORIZON * (1 + (aim.win < np.inf))
+        depth = min(self.depth or self.budget, horizon if is_moving else self.budget)
         is_resting = self._taken < self._resting_until and not explores
         width = min(_RESTING_WIDTH if is_resting else _FIRST_WIDTH, self.budget)
         left, novelty = self.budget, self.novelty or _NO_NOVELTY
@@ -156,7 +161,7 @@ class Planner:
         end_cost = _EXPLORING_END_COST if explores else model.end_cost
         has_win = not explores and model.win > end_cost
         grid = self.machine.at[:2]
-        has_prospects = not explores and model.prospects.shape == grid
+        distances = abs(np.indices(grid).reshape(2, -1).T - (np.array(grid) - 1) / 2).sum(axis=1)
         is_sure = model.is_exact or model.is_moving
         # An action that has twice surprised in one state would otherwise be tried for ever.
         avoided = [key ^ action for (key, action), times in self._surprises.items() if times > 1]
@@ -168,5 +173,5 @@ class Planner:
             explores,
             np.array(avoided, np.int64),
             self._taken,
-            model.prospects.ravel() if has_prospects else np.zeros(grid[0] * grid[1]),
+            _OFF_CENTRE * abs(end_cost) * distances * (model.is_moving and not explores),
         )

@@ -77,7 +77,6 @@ class RulesPolicy(nn.Module):
             return state
         return state | {
             "legend": {name: torch.tensor(each) for name, each in model.legend._asdict().items()},
-            "prospects": torch.tensor(model.prospects),
             "habits": torch.tensor(model.habits),
             "rules": _plain(model.rules),
             "symmetries": _plain(model.symmetries),
@@ -109,7 +108,6 @@ class RulesPolicy(nn.Module):
             tiles[: len(legend.poses)],
             legend,
             state["habits"].numpy(force=True),
-            prospects=state["prospects"].numpy(force=True),
             rules=tuple(rules),
             symmetries=tuple(Symmetry(*each) for each in state["symmetries"]),
             **{name: state[name] for name in _NUMBERS},

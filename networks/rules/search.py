@@ -10,15 +10,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wayfox.networks.rules.looks import Bytes, Ints
-from wayfox.networks.rules.machine import Floats, Machine, begin, key_at, likely_moves, predict
+from wayfox.networks.rules.machine import Floats, Machine, Table, begin, key_at, likely_moves, predict
 from wayfox.networks.rules.novelty import SITUATIONS, Novelty, bonus_of, mixed
-from wayfox.networks.rules.states import POSE, UNKNOWN, cell_in
+from wayfox.networks.rules.states import POSE, UNKNOWN, cell_in, send_home
 from wayfox.solvers.backends.compiling import compiled, inlined
 
 DISCOUNT = 0.99
 
 _NEARER = 0.95
 """The discount of a bonus for novelty. The search can stop once nothing can beat what it has."""
+
+_UNEXAMINED = 0.02
+"""The chance of an end that is assumed after an unlikely outcome which the beam left out."""
 
 _NODES, _EDGES = 3, 2
 """The room for states that were reached, for each one expanded; and for an action's outcomes."""
@@ -37,7 +40,7 @@ class Aim(NamedTuple):
         explores: seek novelty in place of rewards.
         avoided: the keys of states, each XOR an action that is not to be taken there.
         salt: decides between equally good actions.
-        prospects: `[H * W]`, the value of a state at the last depth, by the agent's cell.
+        costs: `[H * W]`, that of a step from each cell.
     """
 
     actions: int
@@ -47,7 +50,7 @@ class Aim(NamedTuple):
     explores: bool
     avoided: Ints
     salt: int
-    prospects: Floats
+    costs: Floats
 
 
 class Graph(NamedTuple):
@@ -84,10 +87,10 @@ def grow(
 
     `root` is a step whose first state is where the search starts.
     """
-    # A row has a state's key, and its node or else minus one more than the last layer it was in.
+    # A row has a state's key, and its node or else -2 less its last place in all the layers.
     # NumPy, unlike numba, asks for huge pages, which makes the lookups much faster.
-    rows = 1 << (_NODES * most + aim.actions * (UNKNOWN + 1)).bit_length()
-    table, room = np.zeros((rows, 2), np.int64), aim.actions * (_EDGES * width + UNKNOWN + 1)
+    rows = 1 << (_NODES * most + aim.actions * 2 * UNKNOWN).bit_length()
+    table, room = np.zeros((rows, 2), np.int64), aim.actions * (_EDGES * width + 2 * UNKNOWN)
     layers = np.empty((2, room, machine.at.size // 8), np.uint64)
     return _grown(machine, novelty, aim, root, width, depth, most, table, layers)
 
@@ -106,7 +109,7 @@ def _grown(
     )
     moves, chances = np.empty(UNKNOWN + 1, np.int64), np.empty(UNKNOWN + 1)
     slots, slot_weights = np.empty(SITUATIONS, np.int64), np.empty(SITUATIONS)
-    spare = actions * (UNKNOWN + 1)
+    spare = actions * 2 * UNKNOWN
     keys, depths = np.empty(most, np.int64), np.empty(most, np.int32)
     rewards = np.zeros((most, actions), np.float32)
     bonuses = np.zeros((most * aim.explores, actions), np.float32)
@@ -120,6 +123,7 @@ def _grown(
 
     layers[0, 0], layer_slots[0, 0] = words[:size], _slot(table, key_at(machine, words, 0))
     nodes = edges = predictions = level = reached = 0
+    reward = end = home = 0.0
     count, best_bonus, is_won, is_complete = 1, 0.0, False, True
     while count and level < depth and nodes + min(count, width) <= most:
         now, later, following = level % 2, 1 - level % 2, 0
@@ -133,38 +137,43 @@ def _grown(
             begin(machine, step, cells)
             keys[nodes], depths[nodes] = table[layer_slots[now, index], 0], level
             for action in range(actions):
-                step[at.action], expected, goes_on = action, 0.0, 0.0
+                step[at.action], expected, goes_on = action, -aim.costs[cell_in(at, step, 0)], 0.0
                 is_barred = _is_avoided(aim, keys[nodes] ^ action)
-                if is_barred or following + UNKNOWN >= room or edges + UNKNOWN >= len(children):
+                if is_barred or following + 2 * UNKNOWN >= room or edges + 2 * UNKNOWN >= len(children):
                     outcomes, expected, is_complete = 0, -1e30, is_complete and is_barred
                 else:
                     outcomes = likely_moves(machine, step, moves, chances)
-                for outcome in range(outcomes):
-                    reward, end = predict(machine, step, words, moves[outcome], cells)
-                    # A ball that vanishes or doubles is a mistake, though better than a sure end.
-                    if not _conserves(machine, step):
-                        reward, end = aim.end_cost / 2, 1.0
-                    reward = reward * (not aim.explores) - end * aim.end_cost
-                    chance, predictions = chances[outcome], predictions + 1
+                for outcome in range(2 * outcomes):
+                    move, chance = moves[outcome // 2], chances[outcome // 2]
+                    if outcome % 2 == 0:
+                        reward, end, home = _outcome(machine, aim, step, words, move, cells)
+                        chance, predictions = chance * (1 - home), predictions + 1
+                    else:
+                        chance *= home
+                    if chance == 0:
+                        continue
+                    if outcome % 2:
+                        send_home(at, step)
                     expected, goes_on = expected + chance * reward, goes_on + chance * (1 - end)
                     is_won |= reward >= aim.win and chance * end * reach[now, index] > 0.9
                     if end > 0.99:
                         continue
-                    if level == depth - 1:
-                        expected += chance * (1 - end) * aim.prospects[cell_in(at, step, at.size)]
                     slot = _slot(table, key_at(machine, words, size))
                     children[edges], weights[edges] = slot, DISCOUNT * chance * (1 - end)
                     edges, reached = edges + 1, reached + (table[slot, 1] == -1)
-                    if -level - 2 < table[slot, 1] < 0:
-                        table[slot, 1], layer_slots[later, following] = -level - 2, slot
+                    if table[slot, 1] >= 0:
+                        continue
+                    place = -2 - table[slot, 1] - level * room
+                    paid = returns[now, index] + reward - abs(aim.end_cost) * (1 - chance)
+                    if place < 0:
+                        place, following = following, following + 1
+                        table[slot, 1], layer_slots[later, place] = -2 - level * room - place, slot
                         for each in range(size):
-                            layers[later, following, each] = words[size + each]
-                        reach[later, following] = reach[now, index] * chance * (1 - end)
-                        returns[later, following] = (
-                            returns[now, index] + reward - abs(aim.end_cost) * (1 - chance)
-                        )
-                        groups[later, following] = _group(machine, step)
-                        following += 1
+                            layers[later, place, each] = words[size + each]
+                        groups[later, place], returns[later, place] = _group(machine, step), -np.inf
+                    if paid > returns[later, place]:
+                        returns[later, place] = paid
+                        reach[later, place] = reach[now, index] * chance * (1 - end)
                 if aim.explores and outcomes:
                     bonus = bonus_of(machine, novelty, step, goes_on, slots, slot_weights)
                     bonuses[nodes, action] = bonus * _NEARER**level
@@ -178,7 +187,7 @@ def _grown(
             break
     for edge in range(edges):
         node = table[children[edge], 1]
-        children[edge] = node if node >= 0 else -1 - (node != -level - 1)
+        children[edge] = node if node >= 0 else -1 - (node > -2 - (level - 1) * room)
     return Graph(
         keys[:nodes], depths, rewards, bonuses, firsts, children[:edges], weights,
         is_won, is_complete and (not count or level == depth), predictions,
@@ -189,8 +198,8 @@ def _grown(
 def solve(graph: Graph, aim: Aim, least: float, depth: int) -> tuple[float, Ints]:
     """The root's value, and a policy from there.
 
-    A state that the beam left out is taken to be no better than an end. The policy has the states
-    that it may lead to, to that `depth`, while they are worth more than `least`.
+    The policy has the states that it may lead to, to that `depth`, while they are worth more than
+    `least`.
 
     Returns:
         The value, and `[M, 3]`: a state's key, its action, and whether the plan ends with that.
@@ -229,9 +238,16 @@ def solve(graph: Graph, aim: Aim, least: float, depth: int) -> tuple[float, Ints
 
 @inlined
 def _worth(graph: Graph, values: NDArray[np.float32], node: int, action: int) -> float:
-    first, worth = node * graph.rewards.shape[1] + action, np.float64(graph.rewards[node, action])
+    """A state that the beam left out is as bad as an end, unless the likelier ones were kept."""
+    first, later, kept, lost = node * graph.rewards.shape[1] + action, 0.0, 0.0, 0.0
     for edge in range(graph.firsts[first], graph.firsts[first + 1]):
-        worth += graph.weights[edge] * values[graph.children[edge]]
+        if graph.children[edge] == -2:
+            lost += graph.weights[edge]
+        else:
+            later += graph.weights[edge] * values[graph.children[edge]]
+            kept += graph.weights[edge]
+    guess = later / kept + _UNEXAMINED * values[-2] if kept > lost > 0 else values[-2]
+    worth = float(graph.rewards[node, action] + later + lost * guess)
     return max(worth, graph.bonuses[node, action]) if len(graph.bonuses) else worth
 
 
@@ -257,10 +273,10 @@ def _chosen(
 
 @inlined
 def _group(machine: Machine, step: Bytes) -> int:
-    """States are alike if the agent's cell and pose are, and in a still world all counts too."""
+    """States are alike if the agent's cell and pose are, and the counts on the board too."""
     at = machine.at
     group = cell_in(at, step, at.size) * 256 + step[at.size + at.agent + POSE]
-    for index in range(at.values * (not at.is_moving)):
+    for index in range(at.values * (at.planes if at.is_moving else 1)):
         group = 31 * group + step[at.size + at.count + index]
     return mixed(0, group) & (_GROUPS - 1)
 
@@ -286,8 +302,13 @@ def _is_avoided(aim: Aim, key: int) -> bool:
 
 
 @inlined
-def _conserves(machine: Machine, step: Bytes) -> bool:
-    is_kept = True
+def _outcome(
+    machine: Machine, aim: Aim, step: Bytes, words: NDArray[np.uint64], move: int, cells: Table
+) -> tuple[float, float, float]:
+    """As `predict`, with the reward that the search seeks, less the cost of an end."""
+    reward, end, home = predict(machine, step, words, move, cells)
     for place in machine.conserved:
-        is_kept &= step[machine.at.size + machine.at.change + place] == 1
-    return is_kept
+        # A ball that vanishes or doubles is a mistake, though better than a sure end.
+        if step[machine.at.size + machine.at.change + place] != 1:
+            reward, end = aim.end_cost / 2, 1.0
+    return reward * (not aim.explores) - end * aim.end_cost, end, home

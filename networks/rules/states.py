@@ -49,7 +49,7 @@ class Layout(NamedTuple):
 
     Attributes:
         values: V, one more than the largest value in any plane.
-        is_moving: whether things move by themselves. Only then has a state its last four parts.
+        is_moving: whether things move by themselves. Only then has a state its last five parts.
         count: `[P, V]`, the cells that hold each value.
         lack: `[P, V]`, how many fewer those are than at their most in the episode.
         held: `[P]`, what was last taken off the floor and has not come back, such as a key.
@@ -59,6 +59,7 @@ class Layout(NamedTuple):
         age: `[P, H, W]`, the steps since each value changed.
         clock: `[P + 1, 3]`, for each plane and for all: the steps since something in it moved, how
             many those were the time before, and 0, 1 or 2 if they are now fewer, as many or more.
+        rested: `[P]`, the steps since a plane last gained a cell that is not 0, such as a shot.
         margin: `[P, 4]`, the distance from each edge to a plane's nearest cell that is not 0.
         size: that of a state. In a step, the state after it begins here.
         standing: `[H, W]`, the agent's pose in its cell before the step, and 0 elsewhere.
@@ -81,6 +82,7 @@ class Layout(NamedTuple):
     previous: int
     age: int
     clock: int
+    rested: int
     margin: int
     size: int
     standing: int
@@ -95,7 +97,7 @@ def layout_of(grid: tuple[int, ...], legend: Legend, is_moving: bool) -> Layout:
     cells, planes, values = grid[0] * grid[1], legend.values.shape[1], int(legend.values.max()) + 1
     board, tally = planes * cells, planes * values
     parts = [board, tally, tally, planes, tally, WAITED + 1, is_moving * board, is_moving * board]
-    parts.append(is_moving * 3 * (planes + 1))
+    parts += [is_moving * 3 * (planes + 1), is_moving * planes]
     state: list[int] = np.cumsum(parts).tolist()
     size = -(-(state[-1] + is_moving * 4 * planes) // 8) * 8
     step = np.cumsum([2 * size, cells, cells, 2]).tolist()
@@ -149,6 +151,13 @@ def land(at: Layout, step: Bytes, cell: int) -> None:
 
 
 @inlined
+def send_home(at: Layout, step: Bytes) -> None:
+    """Take the agent from where it has landed to the episode's first cell."""
+    step[at.landing + cell_in(at, step, at.size)] = step[at.size + at.agent + WAITED] = 0
+    land(at, step, landing_of(at, step, HOME))
+
+
+@inlined
 def remember(at: Layout, step: Bytes) -> None:
     """Work out the rest of the state after the step, once its board and its agent are set."""
     after, cells = at.size, at.rows * at.columns
@@ -180,6 +189,8 @@ def remember(at: Layout, step: Bytes) -> None:
             next_ages[cell] = (ages[cell] + (ages[cell] < OLDEST)) * (old[cell] == new[cell])
         _tick(step[after + at.clock + 3 * plane :], came and went)
         any_moved |= came and went
+        rested = min(step[at.rested + plane] + 1, OLDEST)
+        step[after + at.rested + plane] = rested * (step[after + at.change + plane * at.values] > 0)
         if came or went or step[at.action + 1] == HOME:
             _measure(at, new, step[after + at.margin + 4 * plane :])
     _tick(step[after + at.clock + 3 * at.planes :], any_moved)

@@ -9,7 +9,7 @@ from wayfox.networks.rules.agent import Steps
 from wayfox.networks.rules.looks import Bytes
 from wayfox.networks.rules.machine import Floats, replay
 from wayfox.networks.rules.model import Model
-from wayfox.networks.rules.states import POSE, cells_of
+from wayfox.networks.rules.states import HOME, POSE, cells_of
 from wayfox.networks.rules.symmetries import with_images
 
 _MOST_BYTES = 2**28
@@ -24,7 +24,7 @@ class Transitions:
         played: how many of them are no images.
         age: `[N]`, how many steps were played after each.
         is_seen: `[N]`, whether the board shows what the step did. It does not if the agent is lost
-            in a crash, or reveals what it had hidden.
+            in a crash, is sent home, or reveals what it had hidden.
     """
 
     def __init__(self, model: Model, played: Steps) -> None:
@@ -40,7 +40,7 @@ class Transitions:
         looks, cells = played.looks.reshape(len(played.looks), -1), cells_of(self.at, parts[0])
         hides = model.legend.may_hide[looks[taken, cells], looks[taken + 1, cells]]
         changes = self.differing(self.steps)[np.arange(len(taken)), cells]
-        is_seen &= ~(hides & changes)
+        is_seen &= ~(hides & changes) & (parts[0][:, self.at.action + 1] != HOME)
         self.rewards = np.tile(played.rewards[taken], len(parts))
         self.ends = np.tile(played.terminated[taken], len(parts))
         self.is_seen: NDArray[np.bool_] = np.tile(is_seen, len(parts))
