@@ -9,14 +9,13 @@ from wayfox.envs.errors import EnvError
 from wayfox.networks.rules.looks import (
     MAX_VALUES,
     Bytes,
+    Flags,
     Ints,
     nearest,
     plane_values,
     too_many_looks,
 )
 from wayfox.networks.rules.states import Legend
-
-Flags = NDArray[np.bool_]
 
 _SAME_SPRITE = 0.9
 """The share of a pose's own entries that a look must have, to show that pose."""
@@ -40,7 +39,7 @@ class Steps(NamedTuple):
     looks: Ints
     actions: Ints
     rewards: NDArray[np.float64]
-    terminated: NDArray[np.bool_]
+    terminated: Flags
 
     def last(self, count: int) -> "Steps":
         """The latest moments."""
@@ -77,10 +76,11 @@ def legend_of(tiles: Bytes, steps: Steps) -> Legend:
     poses, grounds, may_hide = _layers(flat, is_agent, revealed)
 
     is_ground = ~(is_agent | is_trace)
-    for look in np.flatnonzero(is_trace):
-        grounds[look] = np.flatnonzero(is_ground)[nearest(flat[look], flat[is_ground])]
     floor = revealed.sum(axis=0).argmax()
     order = [floor, *(each for each in np.flatnonzero(is_ground) if each != floor)]
+    things = order[1:] or order
+    for look in np.flatnonzero(is_trace):
+        grounds[look] = things[nearest(flat[look], flat[things])]
     own = plane_values(tiles[order])
     values = np.zeros((len(tiles), own.shape[1]), np.int64)
     values[order] = own

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from wayfox.networks.rules.induction import Examples, Induction
 from wayfox.networks.rules.language import AFTER, BEFORE, MOVED, Effect, Rule
-from wayfox.networks.rules.looks import Bytes, Ints
+from wayfox.networks.rules.looks import Bytes, Flags, Ints
 from wayfox.networks.rules.machine import Floats, Machine
 from wayfox.networks.rules.model import Model
 from wayfox.networks.rules.novelty import mixed
@@ -27,8 +27,6 @@ from wayfox.networks.rules.states import (
 from wayfox.networks.rules.transitions import Transitions
 from wayfox.solvers.backends.compiling import compiled
 
-Flags = NDArray[np.bool_]
-
 _MOST_CELLS, _FAR_CELLS, _MOST_LEVELS = 150_000, 4, 3
 
 
@@ -40,8 +38,10 @@ def fitted(model: Model, data: Transitions, new: int = 0) -> Model:
 
     def cover(steps: Bytes, effect: Effect, known: int, examples: Examples, labels: Flags) -> None:
         allowed = np.flatnonzero(features.known <= known)
-        # Where a thing that is never lost goes next is taken to be certain, until shown otherwise.
-        is_sure = is_exact or (effect.kind == "cell" and effect.plane * at.values in model.conserved)
+        # The way of a single thing that is never lost, such as a ball, is taken to be certain.
+        one = effect.plane * at.values + 1
+        is_ball = effect.kind == "cell" and one in model.conserved and steps[0, at.count + one] == 1
+        is_sure = bool(is_exact or is_ball)
         induction = Induction(
             steps, data.age < new, features, allowed, is_sure, 1 + bool(model.symmetries)
         )
@@ -60,12 +60,17 @@ def fitted(model: Model, data: Transitions, new: int = 0) -> Model:
     for pose in np.unique(poses[poses != old]).tolist():
         may = data.is_seen & (old != pose)
         cover(data.steps, Effect("pose", pose), MOVED, own[may], poses[may] == pose)
-    cells = _cells(model, data, agents)
+    # An agent that is seen has never landed on an enemy. Its crashes show that it clears no cell.
+    crashes = np.flatnonzero(data.ends & ~data.is_seen & model.is_moving)
+    crashed = np.stack([crashes, cells_of(at, data.after)[crashes], agents[crashes]], axis=1)
+    cells = np.concatenate([_cells(model, data, agents), crashed], dtype=np.int32)
+    is_seen = data.is_seen[cells[:, 0]]
     for plane in range(at.planes):
         places = plane * at.rows * at.columns + cells[:, 1]
         old, now = data.steps[cells[:, 0], places], data.after[cells[:, 0], places]
-        for value in np.unique(now[now != old]).tolist():
-            effect, may = Effect("cell", value, plane), old != value
+        for value in np.unique(now[is_seen & (now != old)]).tolist():
+            effect = Effect("cell", value, plane)
+            may = (old != value) & (is_seen | (value == 0) & (now != 0))
             cover(data.steps, effect, MOVED + plane, cells.compress(may, axis=0), now[may] == value)
 
     # Ends and rewards are learned on predicted boards, so their chances allow for mistakes.
@@ -103,7 +108,7 @@ def _cells(model: Model, data: Transitions, agents: Ints) -> Examples:
         is_taken[rows, near[:, agents]] = True
         is_taken[rows, rng.integers(is_taken.shape[1], size=(_FAR_CELLS, len(rows)))] = True
     numbers, cells = np.nonzero(is_taken & data.is_seen[:, None])
-    return np.stack([numbers, cells, agents[numbers]], axis=1).astype(np.int32)
+    return np.stack([numbers, cells, agents[numbers]], axis=1)
 
 
 @compiled

@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wayfox.networks.rules.language import MEMORY, Condition, Features, as_table
-from wayfox.networks.rules.looks import Bytes, Ints
+from wayfox.networks.rules.looks import Bytes, Flags, Ints
+from wayfox.networks.rules.machine import Floats, Table, hold
 from wayfox.networks.rules.states import MANY
 from wayfox.solvers.backends.compiling import compiled
 
@@ -57,7 +58,7 @@ class Induction:
     """
 
     steps: Bytes
-    is_new: NDArray[np.bool_]
+    is_new: Flags
     features: Features
     allowed: Ints
     is_exact: bool
@@ -136,7 +137,8 @@ class Induction:
             is_forced, allowed = from_agent and not conditions, given
             if is_forced:
                 allowed = allowed[[names[each].source == "standing" for each in allowed]]
-            arguments = self.steps, features.addresses, features.from_agent, allowed, features.most
+            places = np.ascontiguousarray(features.addresses[allowed].T)
+            arguments = self.steps, places, features.from_agent[allowed], features.most[allowed]
             counts = _histogram(*arguments, yes), _histogram(*arguments, no), len(yes), len(no)
             about = features.costs[allowed], features.most[allowed], features.is_ordered[allowed]
             strong, lossless = _best_conditions(*counts, *about, power, least, is_forced)
@@ -185,8 +187,8 @@ class Induction:
 
 @compiled
 def _best_conditions(
-    yes: Ints, no: Ints, all_yes: int, all_no: int, costs: NDArray[np.float64], most: Ints,
-    is_ordered: NDArray[np.bool_], power: int, least: float, is_forced: bool,
+    yes: Ints, no: Ints, all_yes: int, all_no: int, costs: Floats, most: Ints,
+    is_ordered: Flags, power: int, least: float, is_forced: bool,
 ) -> Ints:  # fmt: skip
     """`[2, 3]`: the best condition with the `least` evidence, and the best that keeps all `yes`.
 
@@ -232,61 +234,49 @@ def _evidence(p: int, n: int, all_p: int, all_n: int) -> float:
 
 @compiled
 def _histogram(
-    steps: Bytes, addresses: NDArray[np.int32], from_agent: NDArray[np.bool_], allowed: Ints,
-    most: Ints, examples: Examples,
-) -> Ints:  # fmt: skip
-    """`[F, V]`, over examples that are spread through all of them, with no regular stride."""
-    counts, size = np.zeros((len(allowed), most.max() + 1), np.int64), min(len(examples), _SAMPLE)
+    steps: Bytes, places: Table, from_agent: Flags, most: Ints, examples: Examples
+) -> Ints:
+    """`[F, V]`, over examples that are spread through all of them, with no regular stride.
+
+    `places` is `[H * W, F]`, the features' addresses.
+    """
+    counts, size = np.zeros((len(most), most.max() + 1), np.int32), min(len(examples), _SAMPLE)
     for number in range(size):
         first, last = number * len(examples) // size, (number + 1) * len(examples) // size
         row = examples[first + (number * 2654435761 >> 7) % (last - first)]
-        step = steps[row[0]]
-        for index, feature in enumerate(allowed):
-            counts[
-                index, min(step[addresses[feature, row[1 + from_agent[feature]]]], most[feature])
-            ] += 1
+        step, own, agents = steps[row[0]], places[row[1]], places[row[2]]
+        for index in range(np.uint32(len(most))):
+            value = step[np.uint32(agents[index] if from_agent[index] else own[index])]
+            counts[index, np.uint32(min(value, most[index]))] += 1
     return counts
 
 
 @compiled
-def _failures(
-    steps: Bytes, addresses: NDArray[np.int32], table: NDArray[np.int32], examples: Examples
-) -> Ints:
+def _failures(steps: Bytes, addresses: Table, table: Table, examples: Examples) -> Ints:
     """`[2 ** T]`, how many examples fail each set of the T conditions."""
     counts = np.zeros(1 << len(table), np.int64)
     for number in range(len(examples)):
-        failed = 0
+        failed, step = 0, steps[examples[number, 0]]
+        cell, agent = examples[number, 1], examples[number, 2]
         for test in range(len(table)):
-            value = steps[
-                examples[number, 0], addresses[table[test, 0], examples[number, 1 + table[test, 4]]]
-            ]
-            failed |= (
-                ((table[test, 1] <= value) & (value <= table[test, 2])) == table[test, 3]
-            ) << test
+            failed |= (not hold(table, addresses, step, test, test + 1, cell, agent)) << test
         counts[failed] += 1
     return counts
 
 
 @compiled
 def _parted(
-    steps: Bytes,
-    addresses: NDArray[np.int32],
-    table: NDArray[np.int32],
-    ends: Ints,
-    examples: Examples,
+    steps: Bytes, addresses: Table, table: Table, ends: Ints, examples: Examples
 ) -> list[Examples]:
     """The examples by the first rule that they pass, and then the rest. `ends` parts `table`."""
     firsts, sizes = np.empty(len(examples), np.uint8), np.zeros(len(ends), np.int64)
     for number in range(len(examples)):
-        rule, test = 0, 0
-        while rule < len(ends) - 1 and test < ends[rule + 1]:
-            value = steps[
-                examples[number, 0], addresses[table[test, 0], examples[number, 1 + table[test, 4]]]
-            ]
-            if ((table[test, 1] <= value) & (value <= table[test, 2])) == table[test, 3]:
-                rule, test = rule + 1, ends[rule + 1]
-            else:
-                test += 1
+        rule, step = 0, steps[examples[number, 0]]
+        cell, agent = examples[number, 1], examples[number, 2]
+        while rule < len(ends) - 1 and not hold(
+            table, addresses, step, ends[rule], ends[rule + 1], cell, agent
+        ):
+            rule += 1
         firsts[number] = rule
         sizes[rule] += 1
     places, ordered = np.cumsum(sizes) - sizes, np.empty_like(examples)

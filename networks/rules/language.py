@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wayfox.networks.rules import states
+from wayfox.networks.rules.looks import Flags
 from wayfox.networks.rules.states import MANY, OLDEST, REACH, SIDE, Layout
 
 BEFORE, MOVED, AFTER = 0, 1, 2 + 64
@@ -155,11 +156,11 @@ class Features(NamedTuple):
 
     names: dict[Feature, int]
     addresses: NDArray[np.int32]
-    from_agent: NDArray[np.bool_]
+    from_agent: Flags
     known: NDArray[np.int64]
     most: NDArray[np.int64]
     costs: NDArray[np.float64]
-    is_ordered: NDArray[np.bool_]
+    is_ordered: Flags
 
 
 @lru_cache(maxsize=8)
@@ -171,7 +172,9 @@ def features_of(at: Layout, most: int) -> Features:
     def around(
         source: str, plane: int, first: int, reach: int, known: int, top: int, cost: float
     ) -> None:
-        for offset in _offsets(reach):
+        # A bullet's direction shows only in where it was, which is two cells from where it goes.
+        lines = [each for each in _offsets(REACH) if source == "previous" and not all(each)]
+        for offset in dict.fromkeys([*_offsets(reach), *lines]):
             cells = (rows + offset[0]) % at.rows * at.columns + (columns + offset[1]) % at.columns
             place, far = first + plane * len(rows) + cells, abs(offset[0]) + abs(offset[1])
             far += all(offset)

@@ -9,6 +9,7 @@ from wayfox.envs.errors import EnvError
 from wayfox.networks.frames import tiles_of
 
 Bytes = NDArray[np.uint8]
+Flags = NDArray[np.bool_]
 Ints = NDArray[np.signedinteger[Any]]
 
 MAX_LOOKS, MAX_VALUES = 1024, 250

@@ -173,9 +173,10 @@ def key_at(machine: Machine, words: NDArray[np.uint64], first: int) -> int:
 
 
 @inlined
-def _hold(
+def hold(
     tests: Table, addresses: Table, step: Bytes, first: int, last: int, cell: int, agent: int
 ) -> bool:
+    """Whether the conditions from `first` to `last` do, in a table that `as_table` begins."""
     # Unsigned indices spare numba's test for one that counts from the end.
     for test in range(np.uint32(first), np.uint32(last)):
         place = addresses[np.uint32(tests[test, 0]), np.uint32(agent if tests[test, 4] else cell)]
@@ -200,7 +201,7 @@ def likely_moves(machine: Machine, step: Bytes, moves: Ints, chances: Floats) ->
         machine.starts[step[machine.at.action], 0], machine.starts[step[machine.at.action], 1]
     ):
         first, last = rules[rule, _FIRST], rules[rule, _LAST]
-        if rules[rule, _EFFECT] != done and _hold(
+        if rules[rule, _EFFECT] != done and hold(
             machine.tests, machine.addresses, step, first, last, agent, agent
         ):
             done = rules[rule, _EFFECT]
@@ -234,16 +235,16 @@ def predict(
     for rule in range(starts[1], starts[2]):
         first, last = rules[rule, _FIRST], rules[rule, _LAST]
         is_new = rules[rule, _VALUE] != step[at.agent + POSE] and machine.amounts[rule] > best
-        if is_new and _hold(tests, addresses, step, first, last, agent, agent):
+        if is_new and hold(tests, addresses, step, first, last, agent, agent):
             step[at.size + at.agent + POSE], best = rules[rule, _VALUE], machine.amounts[rule]
     for rule in range(starts[2], starts[3]):
-        if _hold(tests, addresses, step, rules[rule, _FIRST], rules[rule, _LOCAL], agent, agent):
+        if hold(tests, addresses, step, rules[rule, _FIRST], rules[rule, _LOCAL], agent, agent):
             _change_cells(machine, step, rule, agent, landing, cells)
     states.remember(at, step)
     reward, end, home, done = 0.0, 0.0, 0.0, -1
     for rule in range(starts[3], starts[6]):
         first, last = rules[rule, _FIRST], rules[rule, _LAST]
-        if rules[rule, _EFFECT] != done and _hold(
+        if rules[rule, _EFFECT] != done and hold(
             tests, addresses, step, first, last, landing, agent
         ):
             done = rules[rule, _EFFECT]
@@ -288,7 +289,7 @@ def _change_cells(
 def _try(machine: Machine, step: Bytes, rule: int, cell: int, agent: int) -> None:
     at, row = machine.at, machine.rules[rule]
     is_new = step[row[_PLANE] * at.rows * at.columns + cell] != row[_VALUE]
-    if is_new and _hold(
+    if is_new and hold(
         machine.tests, machine.addresses, step, row[_LOCAL], row[_LAST], cell, agent
     ):
         states.put(at, step, row[_PLANE], cell, row[_VALUE])

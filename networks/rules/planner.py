@@ -15,7 +15,7 @@ from wayfox.networks.rules.states import blank_steps, observe
 _FIRST_WIDTH, _WIDER, _LAYERS = 32, 8, 96
 """In a still world the beam starts narrow, and widens until it wins or the budget is spent."""
 
-_RESTING_WIDTH = 8
+_RESTING_WIDTH, _GREEDY = 8, 8
 
 _PATIENCE = 2000
 """How many states are expanded before a win is taken, if a later one might collect more."""
@@ -170,6 +170,7 @@ class Planner:
             end_cost,
             model.win / 2 - end_cost - 1e-6 * abs(end_cost) if has_win else np.inf,
             _PATIENCE * (model.pays_on_the_way or not is_sure),
+            _GREEDY * (model.is_moving and not explores),
             explores,
             np.array(avoided, np.int64),
             self._taken,

@@ -10,7 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wayfox.networks.rules.looks import Bytes, Ints
-from wayfox.networks.rules.machine import Floats, Machine, Table, begin, key_at, likely_moves, predict
+from wayfox.networks.rules.machine import (
+    Floats,
+    Machine,
+    Table,
+    begin,
+    key_at,
+    likely_moves,
+    predict,
+)
 from wayfox.networks.rules.novelty import SITUATIONS, Novelty, bonus_of, mixed
 from wayfox.networks.rules.states import POSE, UNKNOWN, cell_in, send_home
 from wayfox.solvers.backends.compiling import compiled, inlined
@@ -26,6 +34,9 @@ _UNEXAMINED = 0.02
 _NODES, _EDGES = 3, 2
 """The room for states that were reached, for each one expanded; and for an action's outcomes."""
 
+_OUTCOMES = 2 * UNKNOWN
+"""The most that an action has: each move, after which the agent is sent home or is not."""
+
 _SWEPT_EDGES, _MOST_SWEEPS, _MOST_STATES, _GROUPS = 10**7, 1000, 4096, 2**14
 
 
@@ -37,6 +48,7 @@ class Aim(NamedTuple):
         end_cost: what an episode's end costs, in the units of the rewards.
         win: an end that pays this much, after that cost, is as good as any.
         patience: the states that are expanded before a sure win stops the search.
+        greedy: how many places in each layer go to the best paid states, however alike.
         explores: seek novelty in place of rewards.
         avoided: the keys of states, each XOR an action that is not to be taken there.
         salt: decides between equally good actions.
@@ -47,6 +59,7 @@ class Aim(NamedTuple):
     end_cost: float
     win: float
     patience: int
+    greedy: int
     explores: bool
     avoided: Ints
     salt: int
@@ -89,8 +102,8 @@ def grow(
     """
     # A row has a state's key, and its node or else -2 less its last place in all the layers.
     # NumPy, unlike numba, asks for huge pages, which makes the lookups much faster.
-    rows = 1 << (_NODES * most + aim.actions * 2 * UNKNOWN).bit_length()
-    table, room = np.zeros((rows, 2), np.int64), aim.actions * (_EDGES * width + 2 * UNKNOWN)
+    rows = 1 << (_NODES * most + aim.actions * _OUTCOMES).bit_length()
+    table, room = np.zeros((rows, 2), np.int64), aim.actions * (_EDGES * width + _OUTCOMES)
     layers = np.empty((2, room, machine.at.size // 8), np.uint64)
     return _grown(machine, novelty, aim, root, width, depth, most, table, layers)
 
@@ -109,7 +122,7 @@ def _grown(
     )
     moves, chances = np.empty(UNKNOWN + 1, np.int64), np.empty(UNKNOWN + 1)
     slots, slot_weights = np.empty(SITUATIONS, np.int64), np.empty(SITUATIONS)
-    spare = actions * 2 * UNKNOWN
+    spare = actions * _OUTCOMES
     keys, depths = np.empty(most, np.int64), np.empty(most, np.int32)
     rewards = np.zeros((most, actions), np.float32)
     bonuses = np.zeros((most * aim.explores, actions), np.float32)
@@ -127,7 +140,7 @@ def _grown(
     count, best_bonus, is_won, is_complete = 1, 0.0, False, True
     while count and level < depth and nodes + min(count, width) <= most:
         now, later, following = level % 2, 1 - level % 2, 0
-        order = _chosen(returns[now, :count], groups[now, :count], seen, width)
+        order = _chosen(returns[now, :count], groups[now, :count], seen, width, aim.greedy)
         is_complete &= len(order) == count
         for number, index in enumerate(order):
             table[layer_slots[now, index], 1] = nodes + number
@@ -135,11 +148,12 @@ def _grown(
             for each in range(size):
                 words[each] = layers[now, index, each]
             begin(machine, step, cells)
+            cost = aim.costs[cell_in(at, step, 0)]
             keys[nodes], depths[nodes] = table[layer_slots[now, index], 0], level
             for action in range(actions):
-                step[at.action], expected, goes_on = action, -aim.costs[cell_in(at, step, 0)], 0.0
+                step[at.action], expected, goes_on = action, -cost, 0.0
                 is_barred = _is_avoided(aim, keys[nodes] ^ action)
-                if is_barred or following + 2 * UNKNOWN >= room or edges + 2 * UNKNOWN >= len(children):
+                if is_barred or min(room - following, len(children) - edges) <= _OUTCOMES:
                     outcomes, expected, is_complete = 0, -1e30, is_complete and is_barred
                 else:
                     outcomes = likely_moves(machine, step, moves, chances)
@@ -164,7 +178,7 @@ def _grown(
                     if table[slot, 1] >= 0:
                         continue
                     place = -2 - table[slot, 1] - level * room
-                    paid = returns[now, index] + reward - abs(aim.end_cost) * (1 - chance)
+                    paid = returns[now, index] + reward - cost - abs(aim.end_cost) * (1 - chance)
                     if place < 0:
                         place, following = following, following + 1
                         table[slot, 1], layer_slots[later, place] = -2 - level * room - place, slot
@@ -253,9 +267,9 @@ def _worth(graph: Graph, values: NDArray[np.float32], node: int, action: int) ->
 
 @compiled
 def _chosen(
-    returns: NDArray[np.float64], groups: Ints, seen: NDArray[np.int32], width: int
+    returns: NDArray[np.float64], groups: Ints, seen: NDArray[np.int32], width: int, greedy: int
 ) -> Ints:
-    """The states of a layer to expand: those of the groups least seen, and then the best paid."""
+    """The states of a layer to expand: the `greedy` best paid, then those of groups least seen."""
     order = np.arange(len(returns))
     if len(order) > width:
         order, ranks = np.argsort(-returns, kind="mergesort"), np.empty(len(returns), np.int32)
@@ -263,7 +277,7 @@ def _chosen(
         for group in groups:
             taken[group] = seen[group] // 8
         for number, index in enumerate(order):
-            ranks[number] = taken[groups[index]]
+            ranks[number] = -1 if number < greedy else taken[groups[index]]
             taken[groups[index]] += 1
         order = order[np.argsort(ranks, kind="mergesort")[:width]]
     for index in order:

@@ -6,9 +6,8 @@ Rules read a step's bytes by address, whether the step was played or is only pre
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from wayfox.networks.rules.looks import Bytes, Ints
+from wayfox.networks.rules.looks import Bytes, Flags, Ints
 from wayfox.solvers.backends.compiling import compiled, inlined
 
 REACH = 2
@@ -40,8 +39,8 @@ class Legend(NamedTuple):
     values: Ints
     poses: Ints
     grounds: Ints
-    may_hide: NDArray[np.bool_]
-    is_trace: NDArray[np.bool_]
+    may_hide: Flags
+    is_trace: Flags
 
 
 class Layout(NamedTuple):

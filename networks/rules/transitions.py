@@ -3,10 +3,9 @@
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from wayfox.networks.rules.agent import Steps
-from wayfox.networks.rules.looks import Bytes
+from wayfox.networks.rules.looks import Bytes, Flags
 from wayfox.networks.rules.machine import Floats, replay
 from wayfox.networks.rules.model import Model
 from wayfox.networks.rules.states import HOME, POSE, cells_of
@@ -43,7 +42,7 @@ class Transitions:
         is_seen &= ~(hides & changes) & (parts[0][:, self.at.action + 1] != HOME)
         self.rewards = np.tile(played.rewards[taken], len(parts))
         self.ends = np.tile(played.terminated[taken], len(parts))
-        self.is_seen: NDArray[np.bool_] = np.tile(is_seen, len(parts))
+        self.is_seen: Flags = np.tile(is_seen, len(parts))
         self.age = np.tile(np.arange(len(taken))[::-1], len(parts))
 
     @property
@@ -56,7 +55,7 @@ class Transitions:
         steps = self.steps.copy()
         return steps, replay(model.machine(self.grid), steps, False)
 
-    def differing(self, states: Bytes) -> NDArray[np.bool_]:
+    def differing(self, states: Bytes) -> Flags:
         """`[N, H * W]`, where the boards of these states differ from those after the steps."""
         differs = states[:, : self.at.count] != self.after[:, : self.at.count]
         return np.asarray(differs.reshape(len(states), self.at.planes, -1).any(axis=1))
