@@ -51,6 +51,41 @@ class Tiles(gym.Env):
         return seen
 
 
+class Road(gym.Env):
+    """Cars enter three lanes from the left at random, and move one cell a step. The top row pays 1.
+
+    If it is deadly, a crash or the top row ends the game. Otherwise they send the agent back.
+    """
+
+    CAR, CRASH, ENTERS, START = 1, 3, 0.2, (4, 3)
+    action_space = gym.spaces.Discrete(5)
+    observation_space = gym.spaces.Box(0, CRASH, (5, 7), np.int64)
+
+    def __init__(self, is_deadly):
+        self.is_deadly = is_deadly
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.cars, self.cell, self.time = np.zeros((5, 7), np.int64), self.START, 0
+        self.cars[1:4] = self.np_random.random((3, 7)) < self.ENTERS
+        return self.seen(), {}
+
+    def step(self, action):
+        self.cars, self.time = np.roll(self.cars, 1, axis=1), self.time + 1
+        self.cars[1:4, 0] = self.np_random.random(3) < self.ENTERS
+        self.cell = tuple(np.clip(self.cell + np.vstack([MOVES, (0, 0)])[action], 0, (4, 6)))
+        has_crossed = self.cell[0] == 0
+        is_over = bool(has_crossed or self.cars[self.cell])
+        if is_over and not self.is_deadly:
+            self.cell = self.START
+        return self.seen(), float(has_crossed), is_over and self.is_deadly, self.time == 40, {}
+
+    def seen(self):
+        seen = self.cars.copy()
+        seen[self.cell] = self.CRASH if seen[self.cell] else AGENT
+        return seen
+
+
 class Confetti(gym.Env):
     """Each picture has a tile of a new colour."""
 

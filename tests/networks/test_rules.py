@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 from pytorch_lightning import Trainer
 
-from tests.tile_games import Confetti, Tiles
+from tests.tile_games import Confetti, Road, Tiles
 from wayfox.envs.errors import EnvError
 from wayfox.lightning_modules import RulesModule
 from wayfox.networks.rules.looks import plane_values
 from wayfox.networks.rules.planner import Planner
-from wayfox.networks.rules.policy import RulesActor, RulesPolicy
+from wayfox.networks.rules.policy import RulesActor, RulesPolicy, board_in
 from wayfox.rollouts.agents import Acting
 from wayfox.rollouts.episodes import Start
 
@@ -127,6 +127,34 @@ def test_it_learns_the_chance_of_a_slip_and_walks_around_the_ice():
     assert slip.held / slip.applied == pytest.approx(1 / 3, abs=0.1)
     assert f"(held {slip.held} of {slip.applied} times)" in str(slip)
     assert returns(module, 30) == [1] * 30
+
+
+def test_it_foresees_crashes_and_the_cars_that_enter_at_random():
+    module = fitted(RulesModule(partial(Road, True), 1200))
+    assert returns(module, 30) == [1] * 30
+    policy = module.model
+
+    def chance_of_an_end(column, car=None):
+        """For a step up into the first lane."""
+        with module.player.make_env() as env:
+            env.reset(seed=0)
+            game = env.unwrapped
+            game.ENTERS, game.cars[:], game.cell = 0, 0, (4, column)
+            game.cars[3, car or 0] = car is not None
+            looks = policy.looks.read(board_in(env.step(4)[0]), policy.cell)
+        planner = Planner(policy.learned, looks.shape, 1)
+        planner.see(looks)
+        return planner.predicted(planner.following(), 0)[1][1]
+
+    assert chance_of_an_end(4) < 0.02
+    assert chance_of_an_end(4, car=2) > 0.95
+    assert chance_of_an_end(0) == pytest.approx(Road.ENTERS, abs=0.1)
+
+
+def test_it_learns_what_sends_it_back_to_the_start_and_avoids_it():
+    module = fitted(RulesModule(partial(Road, False), 1200))
+    assert any("sent back" in str(each) for each in module.model.learned.rules)
+    assert np.mean(returns(module)) > 8  # A crossing takes 4 of the 40 steps, if no car comes.
 
 
 def test_keys_and_headings_carry_over_to_a_larger_board():
