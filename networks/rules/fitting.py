@@ -38,10 +38,7 @@ def fitted(model: Model, data: Transitions, new: int = 0) -> Model:
 
     def cover(steps: Bytes, effect: Effect, known: int, examples: Examples, labels: Flags) -> None:
         allowed = np.flatnonzero(features.known <= known)
-        # The way of a single thing that is never lost, such as a ball, is taken to be certain.
-        one = effect.plane * at.values + 1
-        is_ball = effect.kind == "cell" and one in model.conserved and steps[0, at.count + one] == 1
-        is_sure = bool(is_exact or is_ball)
+        is_sure = is_exact or effect.kind == "thing"  # A ball's rare bounces count from the first.
         induction = Induction(
             steps, data.age < new, features, allowed, is_sure, 1 + bool(model.symmetries)
         )
@@ -60,18 +57,8 @@ def fitted(model: Model, data: Transitions, new: int = 0) -> Model:
     for pose in np.unique(poses[poses != old]).tolist():
         may = data.is_seen & (old != pose)
         cover(data.steps, Effect("pose", pose), MOVED, own[may], poses[may] == pose)
-    # An agent that is seen has never landed on an enemy. Its crashes show that it clears no cell.
-    crashes = np.flatnonzero(data.ends & ~data.is_seen & model.is_moving)
-    crashed = np.stack([crashes, cells_of(at, data.after)[crashes], agents[crashes]], axis=1)
-    cells = np.concatenate([_cells(model, data, agents), crashed], dtype=np.int32)
-    is_seen = data.is_seen[cells[:, 0]]
-    for plane in range(at.planes):
-        places = plane * at.rows * at.columns + cells[:, 1]
-        old, now = data.steps[cells[:, 0], places], data.after[cells[:, 0], places]
-        for value in np.unique(now[is_seen & (now != old)]).tolist():
-            effect = Effect("cell", value, plane)
-            may = (old != value) & (is_seen | (value == 0) & (now != 0))
-            cover(data.steps, effect, MOVED + plane, cells.compress(may, axis=0), now[may] == value)
+    for effect, examples, labels in _cell_changes(model, data, agents):
+        cover(data.steps, effect, MOVED + effect.plane, examples, labels)
 
     # Ends and rewards are learned on predicted boards, so their chances allow for mistakes.
     predicted = data.predicted(replace(model, rules=tuple(rules)))[0]
@@ -85,6 +72,58 @@ def fitted(model: Model, data: Transitions, new: int = 0) -> Model:
 def _is_same(one: Effect, other: Effect) -> bool:
     """A reward's size is measured anew each time, so it is known by its level."""
     return one == other or (one.kind == other.kind == "reward" and one.plane == other.plane)
+
+
+def _cell_changes(
+    model: Model, data: Transitions, agents: Ints
+) -> Iterator[tuple[Effect, Examples, Flags]]:
+    """Each value that cells have taken, the cells that could have, and which of them did.
+
+    An agent that is seen has never met an enemy, so it seems to clear its cell and to keep enemies
+    out. Its crashes refute the first. For the second, the cell that it lands on is left out.
+    """
+    at, crashes = data.at, np.flatnonzero(data.ends & ~data.is_seen & model.is_moving)
+    crashed = np.stack([crashes, cells_of(at, data.after)[crashes], agents[crashes]], axis=1)
+    cells = np.concatenate([_cells(model, data, agents), crashed], dtype=np.int32)
+    is_seen = data.is_seen[cells[:, 0]]
+    is_landing = data.steps[cells[:, 0], at.landing + cells[:, 1]] > 0
+    for plane in range(at.planes):
+        if moves := _thing_moves(model, data, agents, plane):
+            yield from moves
+            continue
+        places = plane * at.rows * at.columns + cells[:, 1]
+        old, now = data.steps[cells[:, 0], places], data.after[cells[:, 0], places]
+        for value in np.unique(now[is_seen & (now != old)]).tolist():
+            may = (old != value) & (is_seen | (value == 0) & (now != 0))
+            if value and value in now[~is_seen]:
+                may &= ~is_landing | (now == value)
+            yield Effect("cell", value, plane), cells.compress(may, axis=0), now[may] == value
+
+
+def _thing_moves(
+    model: Model, data: Transitions, agents: Ints, plane: int
+) -> list[tuple[Effect, Examples, Flags]]:
+    """The same for each move of a plane's only thing, such as a ball; or none if it has no such.
+
+    Rules about where it goes are fewer than rules about each cell, and they never double it.
+    """
+    at, rows, one = data.at, np.flatnonzero(data.is_seen), plane * data.at.values + 1
+    if (
+        at.values != 2
+        or one not in model.conserved
+        or (data.steps[rows, at.count + one] != 1).any()
+    ):
+        return []
+    board = slice(plane * at.rows * at.columns, (plane + 1) * at.rows * at.columns)
+    old, now = (each[rows, board].argmax(axis=1) for each in (data.steps, data.after))
+    is_move = model.machine(data.grid).neighbours[:, old] == now
+    if not is_move.any(axis=0).all():
+        return []
+    examples, moves = np.stack([rows, old, agents[rows]], axis=1, dtype=np.int32), is_move.argmax(0)
+    return [
+        (Effect("thing", each, plane), examples, moves == each)
+        for each in np.unique(moves).tolist()
+    ]
 
 
 def _cells(model: Model, data: Transitions, agents: Ints) -> Examples:

@@ -109,8 +109,10 @@ class Induction:
         """The try that explains the most for its length. Memory is the last resort."""
         sources = np.array([each.source for each in self.features.names])[self.allowed]
         present, merits = self.allowed[~np.isin(sources, MEMORY)], {}
+        tries = [(1.0, False), (2.0, False), (1.0, True) if is_exact else (0.5, False)]
+        if not is_exact and len(no) > len(self.steps):
+            tries.pop()  # Among so many cells, a third try takes long.
         for allowed in [present, self.allowed][: 1 + (len(present) < len(sources))]:
-            tries = [(1, False), (2, False), *[(1, True)] * is_exact]
             for grown in dict.fromkeys(self._grown(yes, no, allowed, is_exact, *e) for e in tries):
                 conditions, held, failed = self._pruned(grown, yes, no, is_exact)
                 length = 0.5 + sum(map(self._cost, conditions))
@@ -122,7 +124,13 @@ class Induction:
         return max(merits, key=merits.__getitem__)
 
     def _grown(
-        self, yes: Examples, no: Examples, given: Ints, is_exact: bool, power: int, from_agent: bool
+        self,
+        yes: Examples,
+        no: Examples,
+        given: Ints,
+        is_exact: bool,
+        power: float,
+        from_agent: bool,
     ) -> Conjunction:
         """A higher `power` prefers conditions that keep more of the positive examples.
 
@@ -188,7 +196,7 @@ class Induction:
 @compiled
 def _best_conditions(
     yes: Ints, no: Ints, all_yes: int, all_no: int, costs: Floats, most: Ints,
-    is_ordered: Flags, power: int, least: float, is_forced: bool,
+    is_ordered: Flags, power: float, least: float, is_forced: bool,
 ) -> Ints:  # fmt: skip
     """`[2, 3]`: the best condition with the `least` evidence, and the best that keeps all `yes`.
 

@@ -16,7 +16,7 @@ BEFORE, MOVED, AFTER = 0, 1, 2 + 64
 """When a feature is known: before the step, once the agent has moved, or after it. Plane p of the
 new board is known at `MOVED + 1 + p`."""
 
-MEMORY = ("previous", "age", "quiet", "due", "rested", "waited")
+MEMORY = ("previous", "age", "quiet", "due", "rested")
 """The sources that tell of earlier steps. In a game that repeats itself they predict by chance."""
 
 _NEAR = 3
@@ -98,8 +98,9 @@ class Effect(NamedTuple):
     """What happens.
 
     Attributes:
-        kind: the agent makes a `move` or takes a `pose`, a `cell` changes, the episode comes to
-            its `end`, the agent is sent `home` to its first cell, or a further `reward` is paid.
+        kind: the agent makes a `move` or takes a `pose`, a `cell` changes, a plane's only
+            `thing` moves, the episode comes to its `end`, the agent is sent `home` to its first
+            cell, or a further `reward` is paid.
         value: the move, the pose, the cell's new value, or the reward.
         plane: that of the cell, or the number of the reward among the game's.
     """
@@ -115,6 +116,7 @@ class Effect(NamedTuple):
             "home": "the agent is sent back to its first cell",
             "pose": f"the agent takes pose {self.value}",
             "cell": f"plane {self.plane} of the cell becomes {self.value}",
+            "thing": f"the thing in plane {self.plane} moves {offset}",
             "end": "the episode ends",
             "reward": f"the reward changes by {self.value:+.3g}",
         }[self.kind]
@@ -123,8 +125,8 @@ class Effect(NamedTuple):
 class Rule(NamedTuple):
     """Of the rules for one effect, the first whose conditions all hold gives its chance.
 
-    The rule's cell is the one that changes. For a move or a pose it is the agent's before the step,
-    and for the other effects it is the one that the agent lands on.
+    The rule's cell is the one that changes, or that a thing leaves. For a move or a pose it is the
+    agent's before the step, and for the other effects it is the one that the agent lands on.
 
     Attributes:
         held: how often the effect followed, of the times that the rule `applied`.
@@ -178,6 +180,14 @@ def features_of(at: Layout, most: int) -> Features:
             cells = (rows + offset[0]) % at.rows * at.columns + (columns + offset[1]) % at.columns
             place, far = first + plane * len(rows) + cells, abs(offset[0]) + abs(offset[1])
             far += all(offset)
+            if source in (
+                "standing",
+                "landing",
+            ):  # Things may wrap around, but do not reach around.
+                is_inside = cells - np.arange(len(rows)) == offset[0] * at.columns + offset[1]
+                place = np.where(
+                    is_inside & (cells // at.columns == rows + offset[0]), place, at.numbers
+                )
             found[Feature(source, plane, 0, offset)] = (place, known, top, cost + 0.04 * far)
             if source == "board" and far <= 1:
                 found[Feature(source, plane, 0, offset, True)] = (place, known, top, 0.2)

@@ -15,8 +15,8 @@ from wayfox.solvers.backends.compiling import compiled, inlined
 Table = NDArray[np.int32]
 Floats = NDArray[np.float64]
 
-_KINDS = ("move", "pose", "cell", "end", "home", "reward")
-_FIRST, _LOCAL, _LAST, _EFFECT, _PLANE, _VALUE = range(6)
+_STAGES = {"move": 0, "pose": 1, "cell": 2, "thing": 2, "end": 3, "home": 4, "reward": 5}
+_FIRST, _LOCAL, _LAST, _EFFECT, _PLANE, _VALUE, _IS_THING = range(7)
 _ANCHOR, _BACK = 5, 6
 _NO_ANCHOR, _STANDING, _LANDING = -1, -2, -3
 
@@ -34,10 +34,10 @@ class Machine(NamedTuple):
         neighbours: `[SIDE * SIDE, H * W]`, the cell at each offset.
         tests: `[T, 7]`, the columns of `as_table`. The last two are for finding a rule's cells
             without a scan: what the condition asks for, and the offset from there to the cell.
-        rules: `[R, 6]`: its first condition, its first about its own cell, the end of them, its
-            effect's number, and that effect's plane and value.
+        rules: `[R, 7]`: its first condition, its first about its own cell, the end of them, its
+            effect's number, that effect's plane and value, and whether it moves a thing.
         amounts: `[R]`, a rule's chance, times the reward if that is its effect.
-        starts: `[A, 7]`, where each action's rules of each of `_KINDS` begin, and where they end.
+        starts: `[A, 7]`, where each action's rules of each of `_STAGES` begin, and where they end.
         conserved: the places in `Layout.change` of the counts that no real step has changed.
         mask: `[size / 8]`, the bits of a state that can affect what happens.
     """
@@ -57,26 +57,31 @@ def machine_of(
     at: Layout, features: Features, rules: Sequence[Rule], actions: int, conserved: Sequence[int]
 ) -> Machine:
     """A cell changes as the likeliest of its rules says, if that is more likely than not."""
-    kept = [each for each in rules if each.effect.kind != "cell" or 2 * each.held > each.applied]
-    kept = sorted([*kept, *_hazards(rules)], key=_order)
+    kept = [
+        each for each in rules if _STAGES[each.effect.kind] != 2 or 2 * each.held > each.applied
+    ]
+    # A thing that no rule moves vanishes, which tells the search that the rules are at a loss.
+    planes = {each.effect.plane for each in rules if each.effect.kind == "thing"}
+    lost = [Rule(Effect("thing", UNKNOWN, plane), (), 0, 1) for plane in planes]
+    kept = sorted([*kept, *lost, *_hazards(rules)], key=_order)
     effects = list(dict.fromkeys(each.effect for each in kept))
     conditions: list[Condition] = []
     table: list[tuple[float, ...]] = []
     amounts, starts = [], []
     for action in range(actions):
         own = [each for each in kept if all(_allows(test, action) for test in each.conditions)]
-        kinds = [_KINDS.index(each.effect.kind) for each in own]
-        starts.append(len(table) + np.searchsorted(kinds, np.arange(len(_KINDS) + 1)))
+        kinds = [_STAGES[each.effect.kind] for each in own]
+        starts.append(len(table) + np.searchsorted(kinds, np.arange(len(_STAGES))))
         for effect, given, held, applied, *_ in own:
-            tests = sorted(
-                (each for each in given if each.feature.source != "action"), key=_urgency
-            )
+            is_thing = effect.kind == "thing"
+            tests = [each for each in given if each.feature.source != "action"]
+            tests += [Condition(Feature("board", effect.plane, 0, (0, 0)), 1, 1)] * is_thing
+            tests.sort(key=_urgency)
             first, local = len(conditions), sum(_urgency(each) < 2 for each in tests)
             conditions += tests
             value, size = (0, effect.value) if effect.kind == "reward" else (effect.value, 1)
-            table.append(
-                (first, first + local, len(conditions), effects.index(effect), effect.plane, value)
-            )
+            bounds = first, first + local, len(conditions)
+            table.append((*bounds, effects.index(effect), effect.plane, value, is_thing))
             amounts.append(size * held / applied)
     anchors = np.array([_anchor(at, each) for each in conditions], np.int32).reshape(-1, 2)
     rows, columns = np.divmod(np.arange(at.rows * at.columns), at.columns)
@@ -87,7 +92,7 @@ def machine_of(
         features.addresses,
         neighbours.astype(np.int32),
         np.concatenate([as_table(features, conditions), anchors], axis=1),
-        np.array(table, np.int32).reshape(-1, 6),
+        np.array(table, np.int32).reshape(-1, 7),
         np.array(amounts, np.float64),
         np.array(starts),
         np.array(conserved, np.int64),
@@ -112,8 +117,8 @@ def _hazards(rules: Sequence[Rule]) -> Iterator[Rule]:
 
 def _order(rule: Rule) -> tuple[float, ...]:
     effect = rule.effect
-    rank = rule.held / (rule.applied + 1) if effect.kind == "cell" else effect.value
-    return _KINDS.index(effect.kind), effect.plane, rank
+    rank = rule.held / (rule.applied + 1) if _STAGES[effect.kind] == 2 else effect.value
+    return _STAGES[effect.kind], effect.plane, rank
 
 
 def _allows(condition: Condition, action: int) -> bool:
@@ -288,11 +293,18 @@ def _change_cells(
 @inlined
 def _try(machine: Machine, step: Bytes, rule: int, cell: int, agent: int) -> None:
     at, row = machine.at, machine.rules[rule]
-    is_new = step[row[_PLANE] * at.rows * at.columns + cell] != row[_VALUE]
-    if is_new and hold(
-        machine.tests, machine.addresses, step, row[_LOCAL], row[_LAST], cell, agent
-    ):
-        states.put(at, step, row[_PLANE], cell, row[_VALUE])
+    plane, value = row[_PLANE], row[_VALUE]
+    if not row[_IS_THING] and step[plane * at.rows * at.columns + cell] == value:
+        return
+    if not hold(machine.tests, machine.addresses, step, row[_LOCAL], row[_LAST], cell, agent):
+        return
+    if row[_IS_THING]:
+        for offset in range(SIDE**2):
+            states.put(at, step, plane, machine.neighbours[offset, cell], 0)
+        if value != UNKNOWN:
+            states.put(at, step, plane, machine.neighbours[value, cell], 1)
+    else:
+        states.put(at, step, plane, cell, value)
 
 
 @inlined
