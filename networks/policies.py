@@ -149,7 +149,8 @@ def is_built_in(policy: nn.Module) -> bool:
 def samples_at_once(policy: nn.Module, frames: Sequence[int]) -> int:
     """How many frames of this `[2C, height, width]` shape to evaluate at once, to bound memory."""
     cells = math.prod(frames[1:]) // getattr(policy, "cell_pixels", CELL_PIXELS) ** 2
-    return max(1, min(_BATCH_VALUES // math.prod(frames), _BATCH_CELLS // max(cells, 1)))
+    most = getattr(policy, "cells_at_once", _BATCH_CELLS)
+    return max(1, min(_BATCH_VALUES // math.prod(frames), most // max(cells, 1)))
 
 
 @contextmanager

@@ -190,6 +190,7 @@ class ForecastPolicy(PlanningPolicy):
     """
 
     network: Forecast
+    cells_at_once = 2000  # The forecasts of more would leave the CPU's cache.
 
     def __init__(
         self,
