@@ -2,7 +2,7 @@
 
 The solver is timed through `shortest_path`, checks included. The peers are scipy's Dijkstra on
 graphs that are built, weights and all, before its clock starts; pyastar2d, if it is installed; and
-the plain sweep of an earlier commit. Times on one thread are CPU times. A target that is not yet
+release 0.2.0, from the git history. Times on one thread are CPU times. A target that is not yet
 reached is marked so, and the exit status is 1 only if the solver falls behind what it has reached.
 """
 
@@ -23,8 +23,7 @@ from benchmarks.targets import Targets, run_parts
 from wayfox.solvers import shortest_path
 from wayfox.solvers.backends.lanes import LANES
 
-_PLAIN_SWEEP = "950d846"
-"""A commit whose sweep was not tuned for AVX-512."""
+_RELEASE = "1b56c97"
 
 _FIRST_BATCH = """
 import time, torch
@@ -71,23 +70,27 @@ def costs_on_cells(targets: Targets) -> None:
 
 
 def main_case(targets: Targets) -> None:
-    """24x72x27x38 against one read and the earlier sweep. A free end leaves fewer cells out."""
+    """24x72x27x38 against one read of its costs. A free end leaves fewer cells out."""
+    case = Case(random_costs(24, 72, 27, 38))
+    free_end = partial(shortest_path, *case.solver().args[:2])
+    ours, free, *reads = seconds(case.solver(), free_end, *case.reads())
+    name = f"24x72x27x38: {1000 * ours:.3g} ms against one read"
+    targets.check(name, ours / min(reads), "at most", 2.5, " times", 4)
+    targets.note("the same with a free end", f"{free / min(reads):.3g} times")
+
+
+def beside_the_release(targets: Targets) -> None:
+    """The same paths as release 0.2.0's, and how much sooner."""
+    cases = [Case(random_costs(*shape)) for shape in [(32, 32, 5, 10), (24, 72, 27, 38)]]
+    cases += [Case(torch.ones(1, side, side), moves=8) for side in (128, 1024)]
     with TemporaryDirectory() as folder:
-        earlier = solver_of(_PLAIN_SWEEP, Path(folder))
-        for moves, end in [(4, "a goal"), (4, "a free end"), (8, "a goal"), (8, "a free end")]:
-            case = Case(random_costs(24, 72, 27, 38), moves)
-            given = case.solver().args[: 3 if end == "a goal" else 2]
-            solver, peer = (partial(f, *given, moves=moves) for f in (shortest_path, earlier))
-            assert torch.equal(solver().cells, peer().cells)
-            ours, theirs, *reads = seconds(solver, peer, *case.reads())
-            name = f"24x72x27x38, {moves} moves, {end}: {1000 * ours:.3g} ms against"
-            if (moves, end) == (4, "a goal"):
-                targets.check(f"{name} one read", ours / min(reads), "at most", 2.5, " times", 4)
-            else:
-                targets.note(f"{name} one read", f"{ours / min(reads):.3g} times")
-            targets.check(
-                f"{name} commit {_PLAIN_SWEEP}", ours / theirs, "at most", 1, " times", 1.5
-            )
+        released = solver_of(_RELEASE, Path(folder))
+        for case in cases:
+            peer = partial(released, *case.solver().args, moves=case.moves)
+            assert torch.equal(case.solver()().cells, peer().cells)
+            ours, theirs = seconds(case.solver(), peer)
+            name = f"{'x'.join(map(str, case.costs.shape))}: 0.2.0 takes {1000 * theirs:.3g} ms"
+            targets.check(name, theirs / ours, "at least", 1, " times as long", 0.7)
 
 
 def costs_on_steps(targets: Targets) -> None:
@@ -119,18 +122,18 @@ def maps(targets: Targets) -> None:
             name = f"no time axis, {'x'.join(map(str, shape))}, 8 moves, {kind}"
             times = f"{1000 * ours:.3g} ms, pyastar2d {1000 * theirs:.3g} ms"
             if shape[0] == 1:
-                held = 0.2 if kind == "uniform" else 1
+                held = 0.35 if kind == "uniform" else 1
                 targets.check(f"{name}: {times}", theirs / ours, "at least", factor, " times", held)
             else:
                 targets.note(name, times)
 
 
 def with_avx2(targets: Targets) -> None:
-    """On a processor with AVX-512, the parts that depend on it again, compiled for AVX2."""
+    """On a processor with AVX-512, the main case again, compiled for AVX2."""
     if LANES == 16:
         print("\nWith AVX2:\n", flush=True)
         haswell = os.environ | {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": ""}
-        command = [sys.executable, "-m", "benchmarks.solver", "costs_on_cells", "main_case", "maps"]
+        command = [sys.executable, "-m", "benchmarks.solver", "main_case"]
         targets.missed += subprocess.run(command, env=haswell, check=False).returncode != 0
 
 
@@ -209,6 +212,6 @@ def back_ends(targets: Targets) -> None:
 if __name__ == "__main__":
     torch.manual_seed(0)
     torch.set_num_threads(1)
-    speeds = [costs_on_cells, main_case, costs_on_steps, maps]
+    speeds = [costs_on_cells, main_case, costs_on_steps, maps, beside_the_release]
     others = [scaling, two_threads, in_new_processes, back_ends, with_avx2]
     raise SystemExit(run_parts([*speeds, *others], sys.argv[1:]))

@@ -187,18 +187,24 @@ def video(tmp_path_factory):
     return made.write_video(tmp_path_factory.mktemp("video") / "clip.mkv", made.rows())
 
 
-def test_no_frame_or_person_is_in_two_splits_and_each_frame_is_stored_once(video, tmp_path):
+def first_frame(episode):
+    """The frame at which its person is on the route's first point."""
+    own = (row for row in made.rows() if row[1] == person(episode))
+    return next(row[0] for row in own if np.allclose(row[2:4], episode.route[0], atol=0.01))
+
+
+def test_no_frame_or_person_is_in_two_splits(video, tmp_path):
     runs = [(60 + frame, 21, 4 + 12 * frame, 8, 6, 6) for frame in range(10)]
     found = recorded(tmp_path, made.rows() + runs, video, is_video=True)
     assert (found.step, found.tracks) == (4, {"used": 20, "too fast for the time step": 1})
     for one, other in combinations(found.splits.values(), 2):
         assert {*map(person, one)}.isdisjoint(map(person, other))
-        last = max(each.pictures.first + each.steps for each in one)
-        assert last < min(each.pictures.first for each in other)
-    (shared,) = {
-        each.pictures.scene.video.pictures for part in found.splits.values() for each in part
-    }
-    assert len(shared) == (made.APART * 19 + made.WALK) / 4
+        last = max(first_frame(each) + found.step * each.steps for each in one)
+        assert last < min(map(first_frame, other))
+
+
+def test_a_video_keeps_only_the_frames_at_its_time_step(video):
+    assert len(read_video(video, (12, 16), 4).pictures) == (made.APART * 19 + made.WALK) / 4
 
 
 def test_validation_gets_a_track_where_all_have_more_steps_elsewhere():
@@ -213,10 +219,7 @@ def test_a_demonstrator_is_taken_out_and_the_others_stay(video, tmp_path, has_bo
     episode = recorded(tmp_path, table, video, is_video=True).splits["train"][6]
     others = 0
     for step in range(episode.steps + 1):
-        picture, frame = (
-            episode.picture(step).transpose(1, 2, 0),
-            4 * (episode.pictures.first + step),
-        )
+        picture, frame = episode.picture(step).transpose(1, 2, 0), first_frame(episode) + 4 * step
         assert ((picture == made.scene()) | (picture == made.PERSON)).all()
         for _, who, x, y, *_ in (row for row in table if row[0] == frame):
             is_shown = tuple(picture[round(y), x]) == made.PERSON

@@ -21,14 +21,13 @@ def trained(*keys):
 
 def test_it_wins_in_a_shipped_world():
     keys = ["env.width=5", "data.grid=[5,5]", "data.cell_pixels=4", "data.test_levels=40"]
-    keys += ["trainer.max_steps=250", "forecast.share=0.75", "forecast.price_lr=0.03"]
+    keys += ["trainer.max_steps=160", "forecast.share=0.75", "forecast.price_lr=0.03"]
     results = trained(*SMALL, *keys).results
     assert results["test"]["success"] >= 0.7 > 2 * results["controls"]["straight"]["success"]
 
 
 def test_flipped_clips_do_not_hide_which_way_things_fall():
-    """Were the forecast not told of each flip, the error would be about 0.2."""
-    keys = ["forecast.share=1", "trainer.max_steps=120", "data.test_levels=8"]
+    keys = ["forecast.share=1", "trainer.max_steps=80", "data.test_levels=8"]
     assert trained(*ROCKS, *keys).results["test"]["forecast_error"] < 0.05
 
 

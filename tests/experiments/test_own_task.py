@@ -78,7 +78,7 @@ def test_it_learns_walls_with_no_time_axis_and_evaluates_a_new_folder(walls, ref
 
 @pytest.mark.parametrize("preset", ["nap", "baseline"])
 def test_timed_plans_and_the_baseline_take_8_moves(walls, preset):
-    assert train_command([*walls, f"experiment={preset}"]) == 0
+    assert train_command([*walls, f"experiment={preset}", "env.render=false"]) == 0
     assert ("overlap" in results("run")["test"]) == (preset == "nap")
     assert not Path("run/episodes.jsonl").exists()
 

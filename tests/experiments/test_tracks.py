@@ -179,6 +179,7 @@ def test_a_video_gives_a_policy_that_plans_in_time(site):
 def test_the_other_imitators_take_tracks(site, experiment):
     keys = [*on_video(site), f"experiment={experiment}", "data.batch_size=2", "data.cell_pixels=2"]
     keys += ["trainer.val_check_interval=4", "forecast.share=0.5", "nap.horizon=3"]
+    keys += ["env.render=false", *["network.target=conv"] * (experiment == "baseline")]
     results = json.loads((train(load_config(keys)).folder / "results.json").read_text())
     assert ("route_error" in results["test"]) == (experiment != "baseline")
     assert 0 <= results["controls"]["counts"]["first_move"] <= 1

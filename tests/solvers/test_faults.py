@@ -160,6 +160,7 @@ def test_the_gradient_of_a_plans_cost_is_the_change_in_that_cost(horizon):
 
         def weighted(*values, case=case, names=tuple(given)):
             keywords = case.keywords | dict(zip(names, values, strict=True))
+            keywords["backend"] = "torch"  # With a time axis that compiles no kernel for float64.
             plan = shortest_path(keywords.pop(""), case.start, case.goal, **keywords, strict=False)
             found.update(plan.found.tolist())
             return plan.cost.nan_to_num(posinf=0) * torch.tensor([2, 3])

@@ -79,10 +79,10 @@ def test_it_runs_alone_and_with_nowhere_to_cache(root):
 import sys, torch
 from numba.core import caching
 caching.CacheImpl._locator_classes = []  # What numba is left with when no folder is writable.
-from wayfox.solvers import shortest_path
-from wayfox.solvers.backends import timed_grid
-assert isinstance(timed_grid.sweep_grid._cache, caching.NullCache)
-print(shortest_path(torch.ones(1, 3, 1, 2), torch.tensor([[0, 0]])).cost.item())
+from wayfox.solvers import cost_to_go
+from wayfox.solvers.backends import dijkstra
+assert isinstance(dijkstra.search_back._cache, caching.NullCache)
+print(cost_to_go(torch.ones(1, 1, 4), torch.tensor([[0, 0]])).max().item())
 print(sorted({name.split(".")[1] for name in sys.modules if name.startswith("wayfox.")}))
 print([name for name in sys.modules if "lightning" in name or name == "gymnasium"])
 """

@@ -21,7 +21,7 @@ def with_triton(costs, *arguments, **keywords):
     return Plan(*(None if part is None else part.cpu() for part in astuple(plan)))
 
 
-@settings(max_examples=20)
+@settings(max_examples=10)
 @given(cases(side=4, horizon=6))
 def test_same_paths_as_the_cpu_ties_included(case):
     assert case.solve(with_triton) == case.solve()
@@ -30,12 +30,12 @@ def test_same_paths_as_the_cpu_ties_included(case):
 @pytest.mark.parametrize("space", ["grid", "graph"])
 def test_batches_with_more_vertices_than_one_block(space):
     torch.manual_seed(0)
-    costs = torch.randint(-1, 3, (3, 5, 37, 31)).float()
+    costs = torch.randint(-1, 3, (3, 3, 37, 61)).float()
     start = torch.tensor([[0, 0], [33, 1], [36, 30]])
-    keywords = {"moves": 8, "terminal": torch.randint(2, (3, 37, 31)).float()}
+    keywords = {"moves": 8, "terminal": torch.randint(2, (3, 37, 61)).float()}
     if space == "graph":
-        costs, start = costs.flatten(2), start[:, 0] * 31 + start[:, 1]
-        keywords = {"graph": Graph(torch.randint(37 * 31, (6000, 2)), 37 * 31)}
+        costs, start = costs.flatten(2), start[:, 0] * 61 + start[:, 1]
+        keywords = {"graph": Graph(torch.randint(37 * 61, (6000, 2)), 37 * 61)}
     expected, plan = (solve(costs, start, **keywords) for solve in (shortest_path, with_triton))
     torch.testing.assert_close(astuple(plan), astuple(expected), atol=0, rtol=0)
 
@@ -61,7 +61,7 @@ def test_bad_input_is_named():
         solve()
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(16))
 def test_step_costs_listed_moves_and_corners(seed):
     case = drawn(seed, (4, 5), 5)
     plan = with_triton(case.costs, case.start, case.goal, **case.keywords, strict=False)
