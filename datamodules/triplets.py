@@ -96,8 +96,7 @@ class TripletData(TaskData):
             sampled += sample(splits.train, rng)
             if sum(len(each.steps) for each in sampled) >= _TRAINING_TRIPLETS:
                 break
-        test = evaluated("test", splits.test) + evaluated(
-            "train", splits.train[:EVALUATED_TRAINING_LEVELS]
-        )
+        trained_on = evaluated("train", splits.train[:EVALUATED_TRAINING_LEVELS])
+        test = evaluated("test", splits.test) + trained_on
         samples = TripletSamples(sampled)
         super().__init__(samples, evaluated("val", splits.val), test, batch_size, seed, workers)

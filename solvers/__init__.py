@@ -6,7 +6,7 @@ from wayfox.solvers.graph import Graph
 from wayfox.solvers.layer import ShortestPathLayer
 from wayfox.solvers.losses import fenchel_young_loss, hamming_loss
 from wayfox.solvers.paths import cost_to_go, shortest_path
-from wayfox.solvers.plan import Plan
+from wayfox.solvers.problem import Plan
 
 __all__ = [
     "LANDINGS",

@@ -37,11 +37,9 @@ def checked(
     moves = moves if type(moves) is int and moves in (4, 8) else checked_moves(moves)
     check_backend(backend)
     if costs is None:
-        if graph is not None and not isinstance(graph, Graph):
-            graph = Graph(graph)
-        costs = _free_cells(
-            graph, move_costs if graph is None else edge_costs, start, goal, terminal
-        )
+        graph = graph if graph is None or isinstance(graph, Graph) else Graph(graph)
+        step_costs = move_costs if graph is None else edge_costs
+        costs = _free_cells(graph, step_costs, start, goal, terminal)
     if not isinstance(costs, Tensor) or not costs.is_floating_point():
         kind = costs.dtype if isinstance(costs, Tensor) else type(costs).__name__
         raise ValueError(f"costs must be a floating-point tensor, got {kind}")

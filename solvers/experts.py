@@ -7,8 +7,7 @@ import torch
 from torch import Tensor
 
 from wayfox.solvers.arguments import as_tensor, integers, padded
-from wayfox.solvers.dispatch import solve_now, to_go_now
-from wayfox.solvers.failures import check_values
+from wayfox.solvers.dispatch import check_values, solve_now, to_go_now
 from wayfox.solvers.indicators import indicators, step_places, steps_taken
 from wayfox.solvers.problem import Problem, check_inside, numbered
 

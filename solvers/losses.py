@@ -18,8 +18,7 @@ from wayfox.solvers.indicators import indicators, needs_gradient, with_gradients
 from wayfox.solvers.layer import check_lam
 from wayfox.solvers.moves import Moves
 from wayfox.solvers.operators import checked_expert, solve
-from wayfox.solvers.plan import Plan
-from wayfox.solvers.problem import Problem
+from wayfox.solvers.problem import Plan, Problem
 
 _ByKind = dict[str, Tensor]
 """A tensor for each of `Problem.all_costs`, or for some of them."""

@@ -17,8 +17,7 @@ from wayfox.solvers.backends.tensors import solve_with_tensors, to_go_with_tenso
 from wayfox.solvers.dispatch import solve_now, to_go_now
 from wayfox.solvers.experts import expert_indicators
 from wayfox.solvers.graph import Graph
-from wayfox.solvers.plan import Plan
-from wayfox.solvers.problem import Problem
+from wayfox.solvers.problem import Plan, Problem
 
 _PROBLEM = (
     "Tensor costs, Tensor start, Tensor? goal, Tensor? terminal, Tensor? step_costs, Tensor? edges,"

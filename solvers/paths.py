@@ -10,7 +10,7 @@ from wayfox.solvers.graph import Graph
 from wayfox.solvers.indicators import indicators, needs_gradient, with_gradients
 from wayfox.solvers.moves import Moves
 from wayfox.solvers.operators import solve, solve_to_go
-from wayfox.solvers.plan import Plan
+from wayfox.solvers.problem import Plan
 
 
 def shortest_path(

@@ -16,8 +16,7 @@ from wayfox.datamodules import DemonstrationError
 from wayfox.datamodules.episodes import Layout
 from wayfox.datamodules.tracks.module import Recording
 from wayfox.datamodules.tracks.paths import still_path
-from wayfox.datamodules.tracks.sketches import recognised, sketch
-from wayfox.datamodules.tracks.splits import SHARES, by_steps
+from wayfox.datamodules.tracks.splits import SHARES, by_steps, recognised, sketch
 from wayfox.datamodules.tracks.tables import read_tracks
 from wayfox.datamodules.tracks.videos import read_video
 from wayfox.lightning_modules.tracks.error import route_error

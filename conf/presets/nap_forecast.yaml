@@ -1,4 +1,4 @@
-# NAP that learns how the world moves: 560 steps for the forecast, then 140 for the costs
+# NAP that learns how the world moves: 720 steps for the forecast, then 180 for the costs
 method: nap_forecast
 network:
   target: forecast
@@ -12,6 +12,6 @@ optimizer:
   lr: 0.004
   weight_decay: 0.01
 trainer:
-  max_steps: 700
-  val_check_interval: 700
+  max_steps: 900
+  val_check_interval: 900
   log_every_n_steps: 10

@@ -18,10 +18,17 @@ from wayfox.datamodules.folders import SPLITS
 from wayfox.datamodules.samples import ExpertSamples
 from wayfox.datamodules.task import TaskData
 from wayfox.datamodules.tracks import paths, videos
-from wayfox.datamodules.tracks.erasing import Eraser
-from wayfox.datamodules.tracks.sketches import recognised, sketch
-from wayfox.datamodules.tracks.splits import SHARES, Period, by_steps, in_turn, periods_of
+from wayfox.datamodules.tracks.splits import (
+    SHARES,
+    Period,
+    by_steps,
+    in_turn,
+    periods_of,
+    recognised,
+    sketch,
+)
 from wayfox.datamodules.tracks.tables import Track, read_tracks
+from wayfox.datamodules.tracks.videos import Eraser
 from wayfox.envs.episode import Episode, Pictures, Source
 from wayfox.envs.errors import DemonstrationError
 from wayfox.envs.frames import CELL_PIXELS
@@ -107,10 +114,10 @@ class Recording:
         periods = periods_of(chain(*moving.values()), shares)
         video = self._video(paths.time_step(chain(*moving.values()), cell))
         everyone = [*chain(*pieces.values())]
-        scene = Eraser(video, everyone, periods.values(), cell, self._layout.cell_pixels)
+        eraser = Eraser(video, everyone, periods.values(), cell, self._layout.cell_pixels)
         made = {
             person: {
-                s: [self._timed(person, leg, scene, periods[s]) for leg in own] for s in shares
+                s: [self._timed(person, leg, eraser, periods[s]) for leg in own] for s in shares
             }
             for person, own in moving.items()
         }
@@ -120,9 +127,8 @@ class Recording:
         }
         for person, split in by_steps(steps, shares).items():
             splits[split] += (kept := _kept(made[person][split]))
-            counts[
-                USED if kept else _FAST if _FAST in chain(*made[person].values()) else _BRIEF
-            ] += 1
+            cause = _FAST if _FAST in chain(*made[person].values()) else _BRIEF
+            counts[USED if kept else cause] += 1
         return Recorded(splits, counts, video.step, self._span)
 
     def _legs(self, pieces: Sequence[Track]) -> list[Track]:
@@ -135,9 +141,9 @@ class Recording:
         path = paths.still_path(leg[:, 1:3], self._cell)
         return self._episode(person, [np.asarray(self._still)] * len(path), path, leg)
 
-    def _timed(self, person: str, leg: Track, scene: Eraser, period: Period) -> Episode | str:
+    def _timed(self, person: str, leg: Track, eraser: Eraser, period: Period) -> Episode | str:
         """The part of the leg that lies in the period, or why that is of no use."""
-        step, end = scene.video.step, min(leg[-1, 0] + 1, period[1], scene.video.frames)
+        step, end = eraser.video.step, min(leg[-1, 0] + 1, period[1], eraser.video.frames)
         first = step * np.ceil(max(leg[0, 0], period[0]) / step)
         rows = paths.at_frames(leg, np.arange(first, end, step))
         if len(rows) < 2 or not self._moves(rows):
@@ -145,7 +151,7 @@ class Recording:
         if (path := paths.timed_path(paths.cells_of(rows[:, 1:3], self._cell))) is None:
             return _FAST
         route = paths.at_frames(leg, np.arange(first, rows[-1, 0] + 1))
-        return self._episode(person, scene.without(rows), path, route)
+        return self._episode(person, eraser.without(rows), path, route)
 
     def _episode(self, person: str, pictures: Pictures, path: NDArray[Any], rows: Track) -> Episode:
         digest = self.digests[person]
@@ -157,9 +163,8 @@ class Recording:
     def _video(self, step: int) -> videos.Video:
         video = videos.read_video(self._file, self._layout.size, step)
         last = int(max(track[-1, 0] for track in self._tracks.values() if len(track)))
-        if (
-            not _LEAST_LENGTH * video.frames <= last + 1 <= video.frames + 1
-        ):  # They may count from 1.
+        # The tracks' frames may count from 1.
+        if not _LEAST_LENGTH * video.frames <= last + 1 <= video.frames + 1:
             raise DemonstrationError(
                 f"{self._file} has {video.frames:,} frames, but the tracks in {self._table} end at"
                 f" frame {last:,}. They must be of the same video, at the same frame rate; if only"

@@ -1,4 +1,7 @@
-"""Give each track to one split, with the latest in the test."""
+"""Give each track to one split, with the latest in the test, and know it again later.
+
+Its table may have been rounded, converted, trimmed or resized by then.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -6,12 +9,17 @@ from itertools import pairwise
 
 import numpy as np
 
+from wayfox.datamodules.tracks.paths import at_frames
 from wayfox.datamodules.tracks.tables import Track
 
 SHARES = {"train": 0.7, "val": 0.1, "test": 0.2}
 
 Period = tuple[float, float]
 """The first frame, and the one after the last."""
+
+_ROWS, _LEAST_ROWS, _PIXELS = 8, 2, 2.0
+_SHIFTS = (0, -1, 1)
+"""One table may count its frames from 0, and the other from 1."""
 
 
 def in_turn(tracks: Mapping[str, Track], shares: Mapping[str, float]) -> dict[str, str]:
@@ -50,3 +58,31 @@ def by_steps(steps: Mapping[str, Mapping[str, int]], shares: Mapping[str, float]
 
 def _quota(share: float, count: int) -> int:
     return max(round(share * count), count >= len(SHARES))
+
+
+def sketch(track: Track, size: tuple[int, int]) -> str:
+    """A few rows as text: the frame, and x and y as shares of this height and width."""
+    rows = track[np.isfinite(track[:, 1]), :3] / [1, *size[::-1]]
+    chosen = rows[np.linspace(0, len(rows) - 1, _ROWS, dtype=int)] if len(rows) else rows
+    return " ".join(f"{frame:.0f} {x:.5f} {y:.5f}" for frame, x, y in chosen)
+
+
+def recognised(
+    tracks: Mapping[str, Track], size: tuple[int, int], sketches: Mapping[str, str]
+) -> dict[str, str]:
+    """For each track that is where a sketch is at the frames that both have, that sketch's key."""
+    keys, found = [key for key, text in sketches.items() if text], {}
+    known = np.array([sketches[key].split() for key in keys], float).reshape(-1, _ROWS, 3)
+    for name, track in tracks.items():
+        rows = track[np.isfinite(track[:, 1]), :3]
+        for shift in _SHIFTS if len(rows) else ():
+            first, last = rows[[0, -1], 0] - shift
+            near = np.flatnonzero((known[:, 0, 0] <= last) & (known[:, -1, 0] >= first))
+            frames, places = known[near, :, 0], known[near, :, 1:] * size[::-1]
+            here = at_frames(rows, frames.ravel() + shift)[:, 1:].reshape(places.shape)
+            is_shared = (first <= frames) & (frames <= last)
+            is_apart = (is_shared & (np.abs(here - places).max(axis=2) > _PIXELS)).any(axis=1)
+            if len(same := near[~is_apart & (is_shared.sum(axis=1) >= _LEAST_ROWS)]):
+                found[name] = keys[same[0]]
+                break
+    return found

@@ -45,20 +45,6 @@ def mirrored(pictures: Tensor, counted: Tensor) -> tuple[Tensor, Tensor, Tensor]
     return pictures, counted, marks.to(pictures.device)
 
 
-def picture_loss(predicted: Tensor, real: Tensor, counted: Tensor) -> Tensor:
-    """The mean squared error, in which each step counts less than the one before.
-
-    Args:
-        predicted: `[B, K, H, W, D]` tiles, as is `real`.
-        real: see above.
-        counted: `[B, K, H, W]`, the cells that have a target.
-    """
-    steps = torch.arange(counted.shape[1], device=counted.device)[:, None, None]
-    weights = counted * _STEP_WEIGHT**steps
-    errors = functional.mse_loss(predicted.to(real.dtype), real, reduction="none").mean(dim=4)
-    return (errors * weights).sum() / weights.sum().clamp(min=1)
-
-
 def clip_steps(longest: int, progress: float) -> int:
     """K for an update. It grows from 2 to `longest` as `progress` goes from 0 to 1."""
     return min(longest, 2 + int((longest - 1) * progress**2))
@@ -79,7 +65,11 @@ def forecast_loss(
         tiles: `[B, 2 + K, H, W, D]`.
         counted: `[B, K, H, W]`, from `target_cells`.
     """
-    return picture_loss(forecaster(tiles[:, :2], counted.shape[1], marks), tiles[:, 2:], counted)
+    predicted, real = forecaster(tiles[:, :2], counted.shape[1], marks), tiles[:, 2:]
+    steps = torch.arange(counted.shape[1], device=counted.device)[:, None, None]
+    weights = counted * _STEP_WEIGHT**steps
+    errors = functional.mse_loss(predicted.to(real.dtype), real, reduction="none").mean(dim=4)
+    return (errors * weights).sum() / weights.sum().clamp(min=1)
 
 
 def until_arrival(expert: Tensor, goal: Tensor) -> Tensor:

@@ -26,7 +26,7 @@ from wayfox.networks.policies import finds_endpoints
 from wayfox.solvers import Plan
 
 _FLOOR_RATE, _RISK_STEPS = 0.1, 4
-_ENDLESS_STEPS, _FULL_RATE_INPUTS, _FLIPS_END = 700, 8, 0.625
+_ENDLESS_STEPS, _FULL_RATE_INPUTS, _FLIPS_END = 900, 8, 0.625
 
 
 @rebuildable
@@ -65,7 +65,7 @@ class ForecastModule(Imitation):
         model: what to train.
         loss: the loss through the solver, as for `NapModule`.
         optimization: the forecast's rate, and the length of both stages together. If neither it
-            nor the Trainer gives a length, that is 700 steps.
+            nor the Trainer gives a length, that is 900 steps.
         stages: how the steps are shared, and how each stage learns.
         playing: `make_env`, `no_reward` and `picture`, as for `Imitation`.
     """

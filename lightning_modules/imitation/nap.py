@@ -44,10 +44,8 @@ class NapModule(Imitation):
         """The loss between the cheapest path on the predicted costs and the expert's."""
         batch = as_batch(batch).with_horizon(self.model.horizon)
         routing = self.model.problem(batch.frames, batch.position, batch.goal)
-        loss, plan = self.loss(
-            costs := routing.costs, batch.expert, batch.position, **routing.keywords
-        )
-        moves = self.model.moves
+        costs, moves = routing.costs, self.model.moves
+        loss, plan = self.loss(costs, batch.expert, batch.position, **routing.keywords)
         agrees = first_action(plan.cells, moves) == first_action(batch.expert, moves)
         self.log_dict({"train/loss": loss, "train/batch_first_move": agrees.float().mean()})
         if costs.requires_grad:

@@ -148,9 +148,8 @@ class PlanningPolicy(Policy):
         # step is worth any detour.
         in_the_way = taken[:, -1].isinf() * costs[0, 0].numel()
         obstacles = walls[:, 1:].amin(dim=1) + in_the_way
-        routing = Routing(
-            *self._towards(goal, costs, obstacles, blocked is not None), swaps, **rules
-        )
+        towards = self._towards(goal, costs, obstacles, must_reach=blocked is not None)
+        routing = Routing(*towards, swaps, **rules)
         if self.sink:  # The goal too may have to be kept clear.
             routing = routing.with_sink(goal_mask(goal, *costs.shape[2:]), may_leave=True)
         return replace(routing, costs=routing.costs + taken)
@@ -172,11 +171,9 @@ class PlanningPolicy(Policy):
             terminal = terminal if is_connected else finite(terminal)
         if self.goal_prior:
             costs = costs + ((distance > 0) + _PRIOR_PER_CELL * distance)[:, None]
-        return (
-            costs,
-            None,
-            terminal.masked_fill(exact.isinf(), torch.inf) if must_reach else terminal,
-        )
+        if must_reach:
+            terminal = terminal.masked_fill(exact.isinf(), torch.inf)
+        return costs, None, terminal
 
 
 @rebuildable

@@ -73,9 +73,8 @@ class RoutePolicy(PlanningPolicy):
         if goal.dtype == torch.bool:  # The nearest of its cells says which tracks are alike.
             cells = zip((each.nonzero() for each in goal), position, strict=True)
             goal = torch.stack([own[(own - at).square().sum(1).argmin()] for own, at in cells])
-        factors: Tensor = self.habits(
-            frames[:, frames.shape[1] // 2 :], position, goal, costs.shape[2:]
-        )
+        current = frames[:, frames.shape[1] // 2 :]
+        factors: Tensor = self.habits(current, position, goal, costs.shape[2:])
         return super().route_costs(frames, costs, position, goal) * factors
 
     def problem(self, frames: Tensor, position: Tensor, goal: Tensor, *constraints: Any) -> Routing:

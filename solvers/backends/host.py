@@ -21,8 +21,7 @@ from wayfox.solvers.backends.static import solve_static, unpack
 from wayfox.solvers.backends.timed_graph import sweep_graph
 from wayfox.solvers.backends.timed_grid import sweep_grid
 from wayfox.solvers.moves import offsets_of
-from wayfox.solvers.plan import Plan
-from wayfox.solvers.problem import Problem
+from wayfox.solvers.problem import Plan, Problem
 
 # About how many cells of the grid's sweep take as long as a vertex of each other kernel.
 _WORK_OF_SWEPT_GRAPHS, _WORK_OF_SEARCHES = 16, 100

@@ -12,8 +12,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from wayfox.solvers.moves import by_source, offsets_of
-from wayfox.solvers.plan import Plan
-from wayfox.solvers.problem import Problem, is_inside, numbered
+from wayfox.solvers.problem import Plan, Problem, is_inside, numbered
 
 _STEPS_PER_CHECK = 4
 """Asking whether anything has changed makes a GPU wait, so it is not asked at each step."""
