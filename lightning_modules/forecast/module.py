@@ -26,7 +26,7 @@ from wayfox.networks.policies import finds_endpoints
 from wayfox.solvers import Plan
 
 _FLOOR_RATE, _RISK_STEPS = 0.1, 4
-_ENDLESS_STEPS, _FULL_RATE_INPUTS, _FLIPS_END = 900, 8, 0.625
+_ENDLESS_STEPS, _FULL_RATE_INPUTS, _MOST_UNFLIPPED = 900, 8, 0.6
 
 
 @rebuildable
@@ -145,15 +145,15 @@ class ForecastModule(Imitation):
     def forecast_loss(self, clips: Clips, progress: float) -> Tensor:
         """The error of the predicted pictures.
 
-        As `progress` goes from 0 to 1, clips get longer and are flipped less often, and then never.
-        Flips teach what holds in every direction, but the world's own is learned far sooner alone.
+        As `progress` goes from 0 to 1, clips get longer and are flipped less often. Flips teach
+        what holds in every direction, but the world's own is learned sooner without them.
         """
         forecaster = self.model.network.forecaster
         steps, marks = losses.clip_steps(clips.is_real.shape[1], progress), None
         pictures, counted = clips.pictures[:, : steps + 2], self._counted(clips)[:, :steps]
         if self.model.frames == 1:
             pictures = torch.cat([pictures[:, 1:2], pictures[:, 1:]], dim=1)
-        if self.stages.symmetries and _FLIPS_END * torch.rand((), device="cpu") > progress:
+        if self.stages.symmetries and torch.rand((), device="cpu") > _MOST_UNFLIPPED * progress:
             pictures, counted, marks = losses.mirrored(pictures, counted)
         tiles = forecaster.tiles(self.model.scaled(pictures))
         return losses.forecast_loss(forecaster, tiles, counted, marks)
