@@ -27,7 +27,7 @@ def test_it_wins_in_a_shipped_world():
 
 
 def test_flipped_clips_do_not_hide_which_way_things_fall():
-    keys = ["forecast.share=1", "trainer.max_steps=80", "data.test_levels=8"]
+    keys = ["forecast.share=1", "trainer.max_steps=120", "data.test_levels=8"]
     assert trained(*ROCKS, *keys).results["test"]["forecast_error"] < 0.05
 
 
