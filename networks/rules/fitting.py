@@ -8,13 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wayfox.networks.rules.induction import Examples, Induction
-from wayfox.networks.rules.language import AFTER, BEFORE, MOVED, Effect, Rule
+from wayfox.networks.rules.language import AFTER, BEFORE, MOVED, Condition, Effect, Feature, Rule
 from wayfox.networks.rules.looks import Bytes, Flags, Ints
 from wayfox.networks.rules.machine import Floats, Machine
 from wayfox.networks.rules.model import Model
 from wayfox.networks.rules.novelty import mixed
 from wayfox.networks.rules.states import (
     HOME,
+    MANY,
     POSE,
     REACH,
     SIDE,
@@ -29,6 +30,9 @@ from wayfox.solvers.backends.compiling import compiled
 
 _MOST_CELLS, _FAR_CELLS, _MOST_LEVELS = 150_000, 4, 3
 
+_INTENTS = ("action", "last action", "waited", "standing")
+"""What a thing's rules do not read. Under a policy that always catches it, these predict a ball."""
+
 
 def fitted(model: Model, data: Transitions, new: int = 0) -> Model:
     """An effect's rules are learned if it has none, and mended if the last `new` steps need it."""
@@ -36,8 +40,17 @@ def fitted(model: Model, data: Transitions, new: int = 0) -> Model:
     is_exact, agents = not model.is_moving and data.is_exact(), cells_of(at, data.steps)
     rules: list[Rule] = []
 
-    def cover(steps: Bytes, effect: Effect, known: int, examples: Examples, labels: Flags) -> None:
-        allowed = np.flatnonzero(features.known <= known)
+    is_aside = np.array([each.from_agent or each.source in _INTENTS for each in features.names])
+
+    def cover(
+        steps: Bytes,
+        effect: Effect,
+        known: int,
+        examples: Examples,
+        labels: Flags,
+        *given: Condition,
+    ) -> None:
+        allowed = np.flatnonzero((features.known <= known) & ~(is_aside & (effect.kind == "thing")))
         is_sure = is_exact or effect.kind == "thing"  # A ball's rare bounces count from the first.
         induction = Induction(
             steps, data.age < new, features, allowed, is_sure, 1 + bool(model.symmetries)
@@ -46,13 +59,18 @@ def fitted(model: Model, data: Transitions, new: int = 0) -> Model:
         yes, no = (examples.compress(each, axis=0) for each in (labels, ~labels))
         for conditions, held, failed in induction.cover(yes, no, earlier):
             shown = _windows(at, steps[held[0, 0]], held[0, 1])
+            conditions = tuple(dict.fromkeys([*conditions, *given]))
             rules.append(Rule(effect, conditions, len(held), len(held) + len(failed), *shown))
 
     own = np.stack([np.arange(len(agents)), agents, agents], axis=1).astype(np.int32)
     moves = data.steps[:, at.action + 1]
     is_home = moves == HOME
     for move in np.setdiff1d(moves, [STAY, HOME, UNKNOWN]).tolist():
-        cover(data.steps, Effect("move", move), BEFORE, own[~is_home], moves[~is_home] == move)
+        bounds, may = _room_for(at, move, agents)
+        if (moves[~may] == move).any():  # The board wraps around.
+            bounds, may = [], np.ones_like(may)
+        may &= ~is_home
+        cover(data.steps, Effect("move", move), BEFORE, own[may], moves[may] == move, *bounds)
     old, poses = data.steps[:, at.agent + POSE], data.after[:, at.agent + POSE]
     for pose in np.unique(poses[poses != old]).tolist():
         may = data.is_seen & (old != pose)
@@ -72,6 +90,16 @@ def fitted(model: Model, data: Transitions, new: int = 0) -> Model:
 def _is_same(one: Effect, other: Effect) -> bool:
     """A reward's size is measured anew each time, so it is known by its level."""
     return one == other or (one.kind == other.kind == "reward" and one.plane == other.plane)
+
+
+def _room_for(at: Layout, move: int, agents: Ints) -> tuple[list[Condition], Flags]:
+    """The conditions under which a move stays on the board, and the steps in which they hold."""
+    rows, columns = np.divmod(agents, at.columns)
+    down, right = move // SIDE - REACH, move % SIDE - REACH
+    needed = np.array([-down, down, -right, right])
+    room = np.stack([rows, at.rows - 1 - rows, columns, at.columns - 1 - columns], axis=1)
+    edges = [(Feature("edge", 0, edge, (0, 0)), each) for edge, each in enumerate(needed.tolist())]
+    return [Condition(*each, MANY) for each in edges if each[1] > 0], (room >= needed).all(axis=1)
 
 
 def _cell_changes(
@@ -108,11 +136,8 @@ def _thing_moves(
     Rules about where it goes are fewer than rules about each cell, and they never double it.
     """
     at, rows, one = data.at, np.flatnonzero(data.is_seen), plane * data.at.values + 1
-    if (
-        at.values != 2
-        or one not in model.conserved
-        or (data.steps[rows, at.count + one] != 1).any()
-    ):
+    counts = data.steps[rows, at.count + one]
+    if not (model.is_moving and at.values == 2 and (counts == 1).all()):
         return []
     board = slice(plane * at.rows * at.columns, (plane + 1) * at.rows * at.columns)
     old, now = (each[rows, board].argmax(axis=1) for each in (data.steps, data.after))

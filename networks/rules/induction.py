@@ -144,7 +144,8 @@ class Induction:
         ):
             is_forced, allowed = from_agent and not conditions, given
             if is_forced:
-                allowed = allowed[[names[each].source == "standing" for each in allowed]]
+                sources = np.array([names[each].source for each in allowed])
+                allowed = allowed[sources == ("standing" if "standing" in sources else "landing")]
             places = np.ascontiguousarray(features.addresses[allowed].T)
             arguments = self.steps, places, features.from_agent[allowed], features.most[allowed]
             counts = _histogram(*arguments, yes), _histogram(*arguments, no), len(yes), len(no)

@@ -72,9 +72,6 @@ def _without_rules(tiles: Bytes, steps: Steps, actions: int) -> Model:
         far[np.arange(len(far)), neighbours[:, cells_of(at, states)]] = False
     is_moving = bool(far[data.is_seen].any(axis=1).mean() > _MOVING)
 
-    changes = data.after[data.is_seen, at.change : at.agent]
-    conserved = np.flatnonzero((changes == 1).all(axis=0) & is_moving)
-
     values, counts = np.unique(data.rewards, return_counts=True)
     usual = float(values[counts.argmax()] if counts.max() > 1 else np.median(values))
     gains = data.rewards - usual
@@ -83,7 +80,6 @@ def _without_rules(tiles: Bytes, steps: Steps, actions: int) -> Model:
     return replace(
         model,
         is_moving=is_moving,
-        conserved=tuple(conserved.tolist()),
         usual_reward=usual,
         end_cost=DISCOUNT * usual / (1 - DISCOUNT) + forfeited + _CAUTION * unit,
         win=float(gains[data.ends].max(initial=0)),

@@ -38,7 +38,7 @@ class Machine(NamedTuple):
             effect's number, that effect's plane and value, and whether it moves a thing.
         amounts: `[R]`, a rule's chance, times the reward if that is its effect.
         starts: `[A, 7]`, where each action's rules of each of `_STAGES` begin, and where they end.
-        conserved: the places in `Layout.change` of the counts that no real step has changed.
+        conserved: the places in `Layout.change` of the counts of single things, which never change.
         mask: `[size / 8]`, the bits of a state that can affect what happens.
     """
 
@@ -53,9 +53,7 @@ class Machine(NamedTuple):
     mask: NDArray[np.uint64]
 
 
-def machine_of(
-    at: Layout, features: Features, rules: Sequence[Rule], actions: int, conserved: Sequence[int]
-) -> Machine:
+def machine_of(at: Layout, features: Features, rules: Sequence[Rule], actions: int) -> Machine:
     """A cell changes as the likeliest of its rules says, if that is more likely than not."""
     kept = [
         each for each in rules if _STAGES[each.effect.kind] != 2 or 2 * each.held > each.applied
@@ -95,7 +93,7 @@ def machine_of(
         np.array(table, np.int32).reshape(-1, 7),
         np.array(amounts, np.float64),
         np.array(starts),
-        np.array(conserved, np.int64),
+        np.array([plane * at.values + 1 for plane in planes], np.int64),
         _mask(at, features, kept),
     )
 

@@ -25,7 +25,6 @@ class Model:
         end_cost: what an episode's end forfeits: the usual rewards, and those on the way.
         win: the most that an end has paid above the usual reward.
         pays_on_the_way: whether a step that does not end the episode has paid more than usual.
-        conserved: the counts, as places in `[P, V]`, that no step has changed in a moving world.
     """
 
     tiles: Bytes
@@ -39,7 +38,6 @@ class Model:
     end_cost: float = 0.0
     win: float = 0.0
     pays_on_the_way: bool = False
-    conserved: tuple[int, ...] = ()
     _machines: dict[tuple[int, ...], Machine] = field(default_factory=dict, init=False, repr=False)
 
     def layout(self, grid: tuple[int, ...]) -> Layout:
@@ -54,7 +52,7 @@ class Model:
         """The rules, compiled for it."""
         if grid not in self._machines:
             self._machines[grid] = machine_of(
-                self.layout(grid), self.features(grid), self.rules, len(self.habits), self.conserved
+                self.layout(grid), self.features(grid), self.rules, len(self.habits)
             )
         return self._machines[grid]
 

@@ -21,15 +21,7 @@ FORMAT = 1
 
 BUDGET = 2_000_000
 
-_NUMBERS = (
-    "is_moving",
-    "is_exact",
-    "usual_reward",
-    "end_cost",
-    "win",
-    "pays_on_the_way",
-    "conserved",
-)
+_NUMBERS = ("is_moving", "is_exact", "usual_reward", "end_cost", "win", "pays_on_the_way")
 
 
 class RulesPlan(NamedTuple):

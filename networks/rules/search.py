@@ -322,7 +322,7 @@ def _outcome(
     """As `predict`, with the reward that the search seeks, less the cost of an end."""
     reward, end, home = predict(machine, step, words, move, cells)
     for place in machine.conserved:
-        # A ball that vanishes or doubles is a mistake, though better than a sure end.
+        # A ball that vanishes is a mistake, though better than a sure end.
         if step[machine.at.size + machine.at.change + place] != 1:
             reward, end = aim.end_cost / 2, 1.0
     return reward * (not aim.explores) - end * aim.end_cost, end, home

@@ -15,6 +15,7 @@ from wayfox.lightning_modules import RulesModule
 from wayfox.networks.rules.looks import plane_values
 from wayfox.networks.rules.planner import Planner
 from wayfox.networks.rules.policy import RulesActor, RulesPolicy, board_in
+from wayfox.networks.rules.states import boards_of
 from wayfox.rollouts.agents import Acting
 from wayfox.rollouts.episodes import Start
 
@@ -155,6 +156,17 @@ def test_it_learns_what_sends_it_back_to_the_start_and_avoids_it():
     module = fitted(RulesModule(partial(Road, False), 1200))
     assert any("sent back" in str(each) for each in module.model.learned.rules)
     assert np.mean(returns(module)) > 8  # A crossing takes 4 of the 40 steps, if no car comes.
+
+
+def test_no_rule_lets_the_agent_leave_a_board_that_does_not_wrap_around():
+    model = fitted(RulesModule(partial(Road, True), 200)).model.learned
+    planner = Planner(model, (5, 7), 1)
+    for action, corner in ((0, (0, 0)), (1, (4, 6)), (2, (0, 0)), (3, (4, 6))):
+        looks = np.full((5, 7), np.argmax(model.legend.values[:, 0] == 0))
+        looks[corner] = np.argmax(model.legend.poses)
+        planner.see(looks)
+        after = planner.predicted(planner.following(), action)[0]
+        assert boards_of(planner.machine.at, after)[-1][corner]
 
 
 def test_keys_and_headings_carry_over_to_a_larger_board():
