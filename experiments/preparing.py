@@ -41,8 +41,9 @@ def with_typed_arguments(config: Config) -> Config:
     values = {"logger.kwargs": _checked("logger", components.LOGGERS, **vars(config.logger))}
     if config.resume is None:
         own = _checked("method", RECIPES, config.method, config.method_kwargs)
-        networks = recipe_of(config := replace(config, method_kwargs=own)).networks
-        values["network.kwargs"] = _checked("network", networks, **vars(config.network))
+        recipe = recipe_of(config := replace(config, method_kwargs=own))
+        recipe.check(config)  # It knows best why a network does not fit.
+        values["network.kwargs"] = _checked("network", recipe.networks, **vars(config.network))
         values["nap.loss.kwargs"] = _checked("nap.loss", components.LOSSES, **vars(config.nap.loss))
         values["env.kwargs"] = typed_for_environment(config.env.id, config.env.kwargs)
     return with_values(config, {**values, "callbacks": callbacks})

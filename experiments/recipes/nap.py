@@ -99,13 +99,13 @@ class NapForecast(Nap):
 
     def check(self, config: Config) -> None:
         """A forecast needs a time axis."""
+        super().check(config)
         if config.nap.horizon is None:
             raise ConfigError("nap.horizon=null leaves no time to forecast; use experiment=nap")
         if ":" not in config.network.target and config.network.target not in self.networks:
             raise ConfigError(
                 f"network.target={config.network.target} makes no forecast; use experiment=nap"
             )
-        super().check(config)
 
     def samples(self, config: Config, shown: Demonstrations) -> Any:
         """A clip and one of the expert's steps for each."""
