@@ -1,8 +1,8 @@
 """Where agents go in 500-step episodes of four rooms: `python -m benchmarks.coverage FIGURE.png`.
 
 The start and the goal are fixed, in opposite corners. Each learning agent trains for 102,400 steps
-from each of three seeds. Unless its name says otherwise, it has no reward. The published form has
-a long window. The maps count the moves between neighbouring cells in 16 episodes of each seed.
+from each of three seeds, with no reward. The maps count the moves between neighbouring cells in 16
+episodes of each seed.
 """
 
 import json
@@ -32,21 +32,13 @@ _SHARED = [
     *("trainer.max_steps=50", "trainer.limit_val_batches=0", "trainer.enable_progress_bar=false"),
     *(f"data.test_levels={_EPISODES}", "env.render=false"),
 ]
-_PUBLISHED = "sprl.lam=0.04 rnet.k=8 sprl.tolerance=8 rnet.negative_bias=20"
 _AGENTS = {
     "random": "",
     # With less entropy, the last policy just sits on whichever state was rarest.
     "count bonus": "method=ppo ppo.count_bonus=0.1 ppo.entropy=0.2",
-    "SPRL": "",
-    "SPRL with reward": "env.kwargs.rewarding=true",
-    "SPRL, trained three times as long": "trainer.max_steps=150",
-    "short memory": "sprl.memory=64",
-    "short memory, three times as long": "sprl.memory=64 trainer.max_steps=150",
     "exact repeats": "sprl.beta=0",
-    "published form": _PUBLISHED,
-    "published form, three times as long": f"{_PUBLISHED} trainer.max_steps=150",
+    "SPRL": "",
 }
-_DRAWN = ("random", "count bonus", "SPRL", "SPRL with reward")
 
 
 def walks(name: str, seed: int) -> list[list[int]]:
@@ -83,15 +75,13 @@ def draw(axes: Axes, cells: list[list[int]]) -> LineCollection:
 def main(path: str) -> None:
     """Print the cells visited, and draw the maps."""
     figure = Figure(figsize=(11, 3.1), layout="constrained")
-    panels = dict(zip(_DRAWN, figure.subplots(1, len(_DRAWN)), strict=True))
-    for name in _AGENTS:
+    for name, axes in zip(_AGENTS, figure.subplots(1, len(_AGENTS)), strict=True):
         seeds = [walks(name, seed) for seed in _SEEDS]
         each, cells = [fmean(len(set(w)) for w in found) for found in seeds], list(chain(*seeds))
         listed, steps = ", ".join(f"{n:.0f}" for n in each), fmean(map(len, cells)) - 1
         print(f"{name}: {fmean(each):.1f} cells ({listed}) in {steps:.0f} steps", flush=True)
-        if name in panels:
-            lines = draw(panels[name], cells)
-            panels[name].set_title(f"{name}\n{fmean(each):.0f} of 68 cells an episode", fontsize=10)
+        lines = draw(axes, cells)
+        axes.set_title(f"{name}\n{fmean(each):.0f} of 68 cells an episode", fontsize=10)
     figure.colorbar(lines, ax=figure.axes, label="moves", shrink=0.8)
     figure.savefig(path, dpi=100)
 

@@ -1,10 +1,12 @@
-"""PPO's and SPRL's speed beside Stable-Baselines3's: `python -m benchmarks.rl_speed`.
+"""PPO's and SPRL's speed beside Stable-Baselines3's: `python -m benchmarks.rl_speed [PART...]`.
 
-All train on MiniGrid's DoorKey-8x8 with the settings and the networks of the `sprl` preset. Each
-rate is the best of several short turns, in steps for each second of CPU time, envpool's threads
-included. It needs the extra `envpool`, and exits 1 if a target is missed.
+`vectors` trains on MiniGrid's DoorKey-8x8 with the `sprl` preset, and needs the extra `envpool`.
+`pictures` trains on Montezuma's Revenge with `sprl_montezuma`, and needs the extra `atari`. All get
+the same settings and networks. Each rate is that of the fastest of a few rollouts with its update,
+in steps for each second of CPU time, threads included. It exits 1 if a target is missed.
 """
 
+import sys
 import time
 from collections.abc import Callable
 from typing import Any
@@ -15,68 +17,101 @@ from gymnasium.wrappers import FlattenObservation
 from minigrid.wrappers import ImgObsWrapper
 from pytorch_lightning import Trainer
 from pytorch_lightning.callbacks import LambdaCallback
+from stable_baselines3 import PPO
 from stable_baselines3.common.env_util import make_vec_env
 
 from benchmarks.stable_baselines import Pooled, their_ppo
-from benchmarks.targets import Targets
-from wayfox.lightning_modules import PpoModule, PpoSettings, SprlModule
-from wayfox.networks import ActorCritic, Encoder
+from benchmarks.targets import Targets, run_parts
+from wayfox.conf import load_config
+from wayfox.experiments.recipes import recipe_of
+from wayfox.experiments.tasks import task_of
 from wayfox.rollouts import EnvMaker
 
-_TASK, _SETTINGS, _TURNS, _ROLLOUTS = "MiniGrid-DoorKey-8x8-v0", PpoSettings(), 3, 3
-_STEPS = _SETTINGS.envs * _SETTINGS.rollout
-_QUIET = ("logger", "enable_checkpointing", "enable_progress_bar", "enable_model_summary")
+_TASK = "MiniGrid-DoorKey-8x8-v0"
+_WARM_UP, _TIMED = 2, 2
+"""Rollouts. RNet has its first triplets by the end of the warm-up."""
+
+_QUIET: dict[str, Any] = dict.fromkeys(
+    ("logger", "enable_checkpointing", "enable_progress_bar", "enable_model_summary"), False
+)
 
 
-def flat_minigrid() -> Any:
-    """The task's views as vectors, as `Pooled` gives them."""
-    return FlattenObservation(ImgObsWrapper(EnvMaker(_TASK)()))
-
-
-def ours(kind: type[PpoModule], name: str) -> float:
-    """The seconds of the fastest rollout with its update."""
-    env, ends = EnvMaker(name)(), []
-    model = ActorCritic(Encoder(env.observation_space), env.observation_space, env.action_space)
+def ours(keys: str, precision: Any = None) -> float:
+    """The steps a second."""
+    config, ends = load_config(keys.split()), []
     note = LambdaCallback(on_train_batch_end=lambda *_: ends.append(time.process_time()))
-    quiet: dict[str, Any] = dict.fromkeys(_QUIET, False)
-    trainer = Trainer(max_steps=_ROLLOUTS + 1, accelerator="cpu", callbacks=note, **quiet)
-    trainer.fit(kind(model, name, _SETTINGS))
-    return float(np.diff(ends).min())
+    Trainer(
+        max_steps=_WARM_UP + _TIMED,
+        accelerator="cpu",
+        precision=precision,
+        callbacks=note,
+        **_QUIET,
+    ).fit(recipe_of(config).module(task_of(config), trains=True))
+    return config.ppo.envs * config.ppo.rollout / float(np.diff(ends)[-_TIMED:].min())
 
 
-def theirs(envs: Any) -> float:
+def theirs(model: PPO) -> float:
     """The same."""
-    model, ends = their_ppo(envs), []
-    for _ in range(_ROLLOUTS + 1):
-        model.learn(_STEPS, reset_num_timesteps=False)
+    steps, ends = model.n_envs * model.n_steps, []
+    for _ in range(1 + _TIMED):
+        model.learn(steps, reset_num_timesteps=False)
         ends.append(time.process_time())
-    return float(np.diff(ends).min())
+    return float(steps / np.diff(ends).min())
 
 
-def main() -> int:
-    """Print the table."""
-    torch.set_num_threads(1)
-    runs: dict[str, Callable[[], float]] = {
-        "PPO, envpool": lambda: ours(PpoModule, f"envpool:{_TASK}"),
-        "SPRL, envpool": lambda: ours(SprlModule, f"envpool:{_TASK}"),
-        "PPO, minigrid": lambda: ours(PpoModule, _TASK),
-        "theirs, envpool": lambda: theirs(Pooled(_TASK, _SETTINGS.envs)),
-        "theirs, minigrid": lambda: theirs(make_vec_env(flat_minigrid, _SETTINGS.envs)),
-    }
-    seconds = np.min([[run() for run in runs.values()] for _ in range(_TURNS)], axis=0)
-    rates, targets = dict(zip(runs, _STEPS / seconds, strict=True)), Targets()
-    for name, rate in rates.items():
+def fastest(targets: Targets, runs: dict[str, Callable[[], float]], turns: int) -> list[float]:
+    """Each run's best rate. They take turns, so that a busy machine slows all alike."""
+    rates: list[float] = np.max([[run() for run in runs.values()] for _ in range(turns)], axis=0)
+    for name, rate in zip(runs, rates, strict=True):
         targets.note(name, f"{rate:,.0f} steps/s")
-    for faster, slower, ratio in (
-        ("PPO, envpool", "theirs, minigrid", 10),
-        ("PPO, envpool", "theirs, envpool", 2),
-        ("SPRL, envpool", "PPO, envpool", 0.6),
-    ):
-        targets.check(
-            f"{faster} over {slower}", rates[faster] / rates[slower], "at least", ratio, ""
+    return rates
+
+
+def vectors(targets: Targets) -> None:
+    """In envpool, and in `minigrid` itself."""
+
+    def flat_minigrid() -> Any:
+        return FlattenObservation(ImgObsWrapper(EnvMaker(_TASK)()))
+
+    runs = {
+        "PPO, envpool": lambda: ours(f"experiment=sprl method=ppo env.id=envpool:{_TASK}"),
+        "SPRL, envpool": lambda: ours(f"experiment=sprl env.id=envpool:{_TASK}"),
+        "theirs, envpool": lambda: theirs(their_ppo(Pooled(_TASK, 64))),
+        "theirs, minigrid": lambda: theirs(their_ppo(make_vec_env(flat_minigrid, 64))),
+    }
+    ppo, sprl, pooled, plain = fastest(targets, runs, turns=3)
+    targets.check("PPO in envpool over theirs in minigrid", ppo / plain, "at least", 10, "", 3)
+    targets.check("PPO over theirs, in envpool", ppo / pooled, "at least", 2, "", 1)
+    targets.check("SPRL over PPO, in envpool", sprl / ppo, "at least", 0.6, "")
+
+
+def pictures(targets: Targets) -> None:
+    """Also in bfloat16, which is fast only on a CPU that has instructions for it."""
+    config = load_config([keys := "experiment=sprl_montezuma"])
+    ppo, layers = config.ppo, [config.ppo.hidden] * 2
+
+    def their_model() -> PPO:
+        return PPO(
+            "CnnPolicy",
+            make_vec_env(EnvMaker(str(config.env.id)), ppo.envs),
+            n_steps=ppo.rollout,
+            batch_size=ppo.envs * ppo.rollout // ppo.minibatches,
+            n_epochs=ppo.epochs,
+            policy_kwargs={"features_extractor_kwargs": {"features_dim": 256}, "net_arch": layers},
+            device="cpu",
         )
-    return int(targets.missed > 0)
+
+    runs = {
+        "PPO, pictures": lambda: ours(f"{keys} method=ppo"),
+        "SPRL, pictures": lambda: ours(keys),
+        "theirs, pictures": lambda: theirs(their_model()),
+        "PPO, pictures, bf16-mixed": lambda: ours(f"{keys} method=ppo", "bf16-mixed"),
+    }
+    plain, sprl, other, _ = fastest(targets, runs, turns=1)
+    targets.check("PPO over theirs, on pictures", plain / other, "at least", 2, "", 0.8)
+    targets.check("SPRL over PPO, on pictures", sprl / plain, "at least", 0.7, "", 0.55)
 
 
 if __name__ == "__main__":
-    raise SystemExit(main())
+    torch.set_num_threads(1)
+    raise SystemExit(run_parts([vectors, pictures], sys.argv[1:]))

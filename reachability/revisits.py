@@ -15,8 +15,7 @@ from wayfox.reachability.transitions import digests
 
 _KEY_SIZE, _CHUNK_STEPS, _MEMORY_BYTES = 32, 32, 10**9
 
-_RECENT_STEPS, _OLDER_WEIGHT = 64, 0.25
-"""A longer loop costs less. Otherwise all would cost the same once a small world has been seen."""
+_RECENT_STEPS = 64
 
 
 class Revisits:
@@ -32,11 +31,14 @@ class Revisits:
         space: the observation space.
         cost: has the RNet and the window. Without an RNet, only exact repeats cost.
         steps: how far back it looks, in 1 GB at most.
+        older: the cost of an exact repeat after more than 64 steps.
     """
 
-    def __init__(self, space: Space[Any], cost: StreamingCost | None, steps: int) -> None:
+    def __init__(
+        self, space: Space[Any], cost: StreamingCost | None, steps: int, older: float
+    ) -> None:
         self.rnet, self.window = (cost.rnet, cost.k + cost.tolerance) if cost else (None, 1)
-        self.steps, self._time, self._layout = steps, 0, Layout(space)
+        self.steps, self.older, self._time, self._layout = steps, older, 0, Layout(space)
 
     def __call__(
         self, states: States, rewarded: NDArray[np.bool_], ended: NDArray[np.bool_]
@@ -84,7 +86,7 @@ class Revisits:
         found = np.reshape(digests(states.ravel()), states.shape)
         self._times[places], self._digests[:, 0, places] = now[:, 0], found.T
         earlier = (self._times >= first.T[..., None]) & (self._times < now)  # [N, T, size]
-        weights = earlier * np.where(self._times < now - _RECENT_STEPS, _OLDER_WEIGHT, 1.0)
+        weights = earlier * np.where(self._times < now - _RECENT_STEPS, self.older, 1.0)
         costs = weights.max(2, initial=0, where=self._digests == found.T[..., None]).T
         if self.rnet:
             self._states[places], self._keys[:, places] = states, (keys := self._keys_of(states))
@@ -93,9 +95,8 @@ class Revisits:
             np.putmask(distances, ~earlier | (self._times > now - self.window), np.inf)
             is_asked = (first <= now - self.window) & (costs == 0) & (self.rnet.rounds > 0)
             t, env = np.nonzero(is_asked)
-            nearest = distances.argmin(2)[env, t]
-            chances = self.rnet(self._states[nearest, env], states[t, env])
-            costs[t, env] = (chances - 0.5) * weights[env, t, nearest]
+            nearest = self._states[distances.argmin(2)[env, t], env]
+            costs[t, env] = self.rnet(nearest, states[t, env]) - 0.5
         return costs  # type: ignore[no-any-return]
 
     def _keys_of(self, states: States) -> Tensor:

@@ -56,7 +56,9 @@ class Shaping:
             from ruling out an action that is useless in most states, such as picking up a key.
         memory: how many steps back a revisit is charged; 0 for none. That charge is centred and
             goes into the reward, so that the critic carries it back over the whole loop.
-        fade: the share of those three and of an automatic `lam` that is gone once all recent
+        older: what an exact repeat after more than 64 steps costs. With 1, all loops would cost
+            the same once a small world has been seen.
+        fade: the share of those weights and of an automatic `lam` that is gone once all recent
             episodes are won.
         step_penalty: subtracted at every step, as a share of the largest reward.
         count_bonus: added to the reward, divided by the root of the visits to the state.
@@ -76,6 +78,7 @@ class Shaping:
     beta: float = 0.0
     barrier: float = 0.0
     memory: int = 0
+    older: float = 0.25
     fade: float = 1.0
     step_penalty: float = 0.0
     count_bonus: float = 0.0
@@ -88,7 +91,7 @@ class Shaping:
             check_range(self, "lam")
         check_range(self, "dual_lr", "beta", "barrier", "step_penalty", "count_bonus")
         check_range(self, "reward_clip")
-        check_range(self, "bonus", "budget", "fade", high=1)
+        check_range(self, "bonus", "budget", "fade", "older", high=1)
         check_counts(self, "memory", low=0)
         self.rnet = self.cost.rnet if self.cost else None
         self._visits, self._means, self._steps = Counter[int](), dict[str, float](), 0
@@ -97,7 +100,8 @@ class Shaping:
         """Get ready for observations of `space`. A cost has a `no_reward` of its own."""
         if self.rnet:
             self.rnet.attach(space)
-        self._no_reward, self.revisits = no_reward, Revisits(space, self.cost, self.memory)
+        self._no_reward = no_reward
+        self.revisits = Revisits(space, self.cost, self.memory, self.older)
 
     def __call__(
         self,

@@ -168,9 +168,10 @@ class _Picture(nn.Module):
         self.layers += nn.Sequential(nn.Flatten(), orthogonal(nn.Linear(size, features)), nn.ReLU())
 
     def read(self, pictures: Tensor) -> Tensor:
-        planes = (pictures.movedim(-1, -3) if self.channels_last else pictures).reshape(
-            -1, *self.shape
-        )
+        if self.channels_last:
+            planes = pictures.movedim(-1, -3).reshape(-1, *self.shape)
+        else:  # `to` would take three times as long to interleave the channels.
+            planes = torch.stack(pictures.reshape(-1, *self.shape).unbind(1), -1).movedim(-1, 1)
         planes = planes.to(torch.get_default_dtype(), memory_format=torch.channels_last, copy=True)
         return planes.sub_(self.units.offset).div_(self.units.scale)
 

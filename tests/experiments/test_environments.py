@@ -12,6 +12,7 @@ from gymnasium import spaces
 from pytorch_lightning import Callback, Trainer
 from pytorch_lightning.plugins import MixedPrecision
 
+from tests.agents import trained
 from wayfox.conf import load_config
 from wayfox.envs import generate_splits
 from wayfox.experiments import load_policy, train
@@ -89,7 +90,7 @@ RL = [
 
 
 def weights(*keys):
-    return load_policy(train(load_config([*RL, *keys])).folder).module.state_dict()
+    return trained(" ".join([*RL, *keys])).state_dict()
 
 
 def test_arrays_changed_in_place_and_rewards_in_an_array_give_the_same_weights():
@@ -144,9 +145,7 @@ def test_integer_actions_are_rounded_and_huge_bounds_count_as_none():
 
 def test_an_ending_is_a_win_only_if_something_says_so():
     def test_figures(*keys):
-        return train(load_config([*RL, "env.id=Walk-v0", "env.no_reward=-1", *keys])).results[
-            "test"
-        ]
+        return trained(" ".join([*RL, "env.id=Walk-v0", "env.no_reward=-1", *keys])).results["test"]
 
     assert test_figures().items() >= {"ended": 1, "crash": 0, "success": 0}.items()
     assert test_figures("env.success=terminated")["success"] == 1

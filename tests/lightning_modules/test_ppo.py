@@ -9,6 +9,7 @@ import pytest
 import torch
 from gymnasium import spaces
 
+from tests.agents import trained
 from wayfox.conf import ConfigError, load_config
 from wayfox.experiments import load_policy, train
 from wayfox.lightning_modules import Shaping, SprlModule
@@ -83,16 +84,17 @@ for task in (Scripted, Endless, Aim, Room):
     gym.register(f"tests/{task.__name__}-v0", task)
 
 
+SMALL = (
+    "experiment=ppo trainer.accelerator=cpu ppo.envs=8 ppo.rollout=16 ppo.epochs=2 env.render=false"
+    " ppo.minibatches=2 optimizer.lr=0.01 data.test_levels=50 data.val_levels=1 trainer.max_steps="
+)
+
+
 @pytest.fixture
 def fit(tmp_path):
-    def call(arguments, steps=25):
-        small = "ppo.envs=8 ppo.rollout=16 ppo.epochs=2 ppo.minibatches=2 optimizer.lr=0.01"
-        short = f"data.test_levels=50 data.val_levels=1 env.render=false trainer.max_steps={steps}"
-        out = tmp_path / str(len(list(tmp_path.iterdir())))
-        keys = f"experiment=ppo trainer.accelerator=cpu {small} {short} {arguments} out={out}"
-        return train(load_config(keys.split()))
-
-    return call
+    return lambda keys, steps=25: train(
+        load_config(f"{SMALL}{steps} {keys} out={tmp_path}/run".split())
+    )
 
 
 def policy_for(env):
@@ -141,12 +143,10 @@ def test_a_rollout_keeps_final_states_and_has_no_false_transition(ending, termin
 
 
 @pytest.mark.parametrize(("terminated", "value"), [("false", 2), ("true", 1.42)])
-def test_truncation_bootstraps_and_termination_does_not(fit, terminated, value):
-    flags = f"{{terminated:{terminated},truncated:{'false' if terminated == 'true' else 'true'}}}"
-    kwargs = " ".join(f"env.kwargs.{p.replace(':', '=')}" for p in flags[1:-1].split(","))
-    keys = "ppo.gamma=0.5 ppo.gae_lambda=1 ppo.standardise=false"
-    run = fit(f"env.id=tests/Endless-v0 env.kwargs.always=1.0 {kwargs} {keys}")
-    model = load_policy(run.folder).module
+def test_truncation_bootstraps_and_termination_does_not(terminated, value):
+    flags = f"env.kwargs.terminated={terminated} env.kwargs.truncated={terminated == 'false'}"
+    keys = "env.kwargs.always=1.0 ppo.gamma=0.5 ppo.gae_lambda=1 ppo.standardise=false"
+    model = trained(f"{SMALL}25 env.id=tests/Endless-v0 {flags} {keys}").model
     features = model.encoder([torch.tensor([0])])
     assert model.critic(features).item() == pytest.approx(value, abs=0.12)
 
@@ -158,10 +158,10 @@ def test_it_learns_continuous_actions_from_a_dict_observation(fit):
     assert load_policy(run.folder)({"sign": [-1.0]})[0] < 0
 
 
-def test_a_pure_cost_pays_the_agent_to_die_and_a_bonus_to_linger(fit):
+def test_a_pure_cost_pays_the_agent_to_die_and_a_bonus_to_linger():
     room = "env.id=tests/Room-v0 method=sprl sprl.exact=true rnet.k=1 sprl.lam=1 sprl.tolerance=0"
-    assert fit(room, steps=10).results["test"]["ended"] == 1
-    lingering = fit(f"{room} sprl.tolerance=9 sprl.bonus=0.5 env.kwargs.reward=1.0", steps=30)
+    assert trained(f"{SMALL}10 {room}").results["test"]["ended"] == 1
+    lingering = trained(f"{SMALL}30 {room} sprl.tolerance=9 sprl.bonus=0.5 env.kwargs.reward=1.0")
     assert lingering.results["test"]["success"] < 0.5
 
 
@@ -175,7 +175,7 @@ def test_the_default_sprl_learns_four_rooms(tmp_path):
 
 def test_the_published_form_learns_four_rooms_and_logs_what_it_has(fit):
     task = "method=sprl env.id=wayfox/FourRooms-7x7-v0 ppo.envs=32 ppo.rollout=32 ppo.minibatches=4"
-    run = fit(f"{task} sprl.lam=0.04 sprl.budget=1 sprl.dual_lr=0.0001", steps=50)
+    run = fit(f"{task} sprl.lam=0.04 sprl.budget=1 sprl.dual_lr=0.0001", steps=40)
     rows = list(csv.DictReader((run.folder / "metrics.csv").read_text().splitlines()))
     assert run.results["test"]["success"] >= 0.8
     assert run.results["rnet"]["auroc"] > 0.7

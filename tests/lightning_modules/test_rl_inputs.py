@@ -9,6 +9,7 @@ import torch
 from gymnasium import spaces
 from pytorch_lightning import Trainer
 
+from tests.agents import QUIET
 from wayfox.lightning_modules import PpoModule, PpoSettings, ScaleFree, Shaping, SprlModule
 from wayfox.networks import ActorCritic, Encoder
 from wayfox.reachability import OnlineRNet, StreamingCost
@@ -16,8 +17,6 @@ from wayfox.rollouts import EnvMaker
 from wayfox.rollouts.collecting import Collector
 from wayfox.rollouts.making import WinsOn
 
-QUIET = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False}
-QUIET |= {"accelerator": "cpu", "enable_model_summary": False}
 SMALL = PpoSettings(envs=4, rollout=16, epochs=2, minibatches=2)
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(many workers|LeafSpec|val_dataloader)")

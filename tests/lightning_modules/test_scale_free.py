@@ -4,8 +4,9 @@ import pytest
 import torch
 from gymnasium import spaces
 
+from tests.agents import trained
 from wayfox.conf import ConfigError, load_config
-from wayfox.experiments import load_policy, train
+from wayfox.experiments import train
 from wayfox.experiments.runs.metrics_log import read_rows
 from wayfox.experiments.sweeps.figures import validation_curve
 from wayfox.lightning_modules import ScaleFree, Shaping, SprlModule
@@ -43,16 +44,24 @@ class Corridor(gym.Env):
 gym.register("tests/Corridor-v0", Corridor)
 
 
+SMALL = (
+    "experiment=sprl env.id=tests/Corridor-v0 trainer.accelerator=cpu env.render=false ppo.envs=8"
+    " ppo.rollout=16 ppo.epochs=2 ppo.minibatches=2 rnet.batches=1 data.test_levels=16"
+    " data.val_levels=8 trainer.max_steps="
+)
+
+
 @pytest.fixture
 def fit(tmp_path):
-    def call(arguments, steps=8):
-        small = "ppo.envs=8 ppo.rollout=16 ppo.epochs=2 ppo.minibatches=2 rnet.batches=1"
-        short = f"data.test_levels=16 data.val_levels=8 env.render=false trainer.max_steps={steps}"
+    def call(keys, steps=8):
         out = tmp_path / str(len(list(tmp_path.iterdir())))
-        keys = f"experiment=sprl env.id=tests/Corridor-v0 trainer.accelerator=cpu {small} {short}"
-        return train(load_config(f"{keys} {arguments} out={out}".split()))
+        return train(load_config(f"{SMALL}{steps} {keys} out={out}".split()))
 
     return call
+
+
+def learn(keys, steps=8):
+    return trained(f"{SMALL}{steps} {keys}")
 
 
 def last(run):
@@ -98,7 +107,7 @@ def test_a_lost_end_is_worth_a_little_less_than_the_worst_state(lowest, end):
 
 
 def assessed(run, states, actions):
-    model = load_policy(run.folder).module
+    model = run.model
     return model.assess(model.encoder([torch.tensor(states)]), torch.tensor(actions))
 
 
@@ -109,8 +118,8 @@ def test_a_penalty_that_the_critic_has_yet_to_learn_favours_no_step():
     assert not advantages(*steps, centred=True).any()
 
 
-def test_the_critic_still_learns_the_step_penalty(fit):
-    run = fit("env.kwargs.length=99 ppo.gamma=0.5 sprl.step_penalty=0.5 sprl.beta=0")
+def test_the_critic_still_learns_the_step_penalty():
+    run = learn("env.kwargs.length=99 ppo.gamma=0.5 sprl.step_penalty=0.5 sprl.beta=0")
     values = assessed(run, [0, 1, 2], [0, 0, 0]).values
     assert values.tolist() == pytest.approx([-1] * 3, abs=0.2)
 
@@ -121,36 +130,35 @@ def test_the_penalty_is_not_standardised():
     assert log_ratio.grad.tolist() == pytest.approx([0.05, -0.05])
 
 
-def test_the_rewards_size_changes_nothing(fit):
-    small, large = (fit(f"env.kwargs.prize={prize}") for prize in (2**-10, 1024.0))
-    torch.testing.assert_close(last(small)["state_dict"], last(large)["state_dict"])
-    assert last(large)["rl"]["largest_reward"] == 1024
+def test_the_rewards_size_changes_nothing(tmp_path):
+    small, large = (learn(f"env.kwargs.prize={prize}") for prize in (2**-10, 1024.0))
+    torch.testing.assert_close(small.state_dict(), large.state_dict())
     assert small.results["test"]["success"] > 0.8
-    module = SprlModule.load_from_checkpoint(large.folder / "checkpoints/last.ckpt")
+    large.trainer.save_checkpoint(tmp_path / "last.ckpt")
+    module = SprlModule.load_from_checkpoint(tmp_path / "last.ckpt")
+    assert module.shaping.memory == 256
     assert module.shaping.largest_reward == 1024
     assert module.shaping.cost.stretch == 32
     assert module.rnet.rounds == 8
 
 
-def test_it_does_not_learn_to_die_to_escape_its_charges(fit):
-    assert fit("env.kwargs.safe=false env.kwargs.length=99", 20).results["test"]["timeout"] > 0.5
+def test_it_does_not_learn_to_die_to_escape_its_charges():
+    assert learn("env.kwargs.safe=false env.kwargs.length=99", 20).results["test"]["timeout"] > 0.5
 
 
-def test_the_cost_discourages_useless_actions_and_the_barrier_keeps_them_possible(fit):
+def test_the_cost_discourages_useless_actions_and_the_barrier_keeps_them_possible():
     def chance_of_staying(barrier):
         keys = "sprl.exact=true rnet.k=1 sprl.tolerance=0 sprl.step_penalty=0 ppo.entropy=0"
-        run = fit(f"{keys} env.kwargs.prize=0.0 sprl.barrier={barrier} optimizer.lr=0.02", 12)
+        run = learn(f"{keys} env.kwargs.prize=0.0 sprl.barrier={barrier} optimizer.lr=0.02", 12)
         return assessed(run, [2], [0]).log_probabilities.exp().item()
 
     assert 10 * chance_of_staying(0) < chance_of_staying(0.1) < 0.2
 
 
-def test_the_memory_alone_leads_the_agent_to_new_states(fit):
+def test_the_memory_alone_leads_the_agent_to_new_states():
     keys = "env.kwargs.prize=0.0 env.kwargs.length=99 sprl.beta=0 sprl.step_penalty=0"
-    without, remembering = (fit(f"{keys} sprl.memory={steps}", 20) for steps in (0, 16))
+    without, remembering = (learn(f"{keys} sprl.memory={steps}", 20) for steps in (0, 16))
     assert without.results["test"]["cell"] < 5 < 6 < remembering.results["test"]["cell"]
-    module = SprlModule.load_from_checkpoint(remembering.folder / "checkpoints/last.ckpt")
-    assert module.shaping.memory == 16
 
 
 def test_either_form_starts_from_the_others_weights_and_reads_its_inputs_as_they_did(fit):

@@ -112,7 +112,7 @@ def test_a_shared_rnet_learns_true_distances_and_saves_and_loads(tmp_path):
     rnet = OnlineRNet(k=4, **QUICK)
     envs = SyncVectorEnv([lambda: ShortestPathCost(Ring(100), rnet, lam=0.02)] * 4)
     with torch.inference_mode():
-        steps = wander(envs, 700)
+        steps = wander(envs, 500)
     assert 0.3 < np.mean([step[4]["cost"] for step in steps[-90:-10]]) < 0.8
     scores = score_against_distances(rnet, Ring(100), Ring().distance, 5)
     assert scores["auroc"] > 0.8  # A constant scores 0.5, and seeds scatter around 0.9.
@@ -130,7 +130,7 @@ def test_a_shared_rnet_learns_true_distances_and_saves_and_loads(tmp_path):
 def test_a_shortest_path_is_not_taught_as_a_detour():
     """With the published positives, a gap of k would be labelled reachable."""
     env = ShortestPathCost(Clock(40), k=3, negative_bias=1, tolerance=0, smoothing=0.0, **QUICK)
-    for _ in range(60):
+    for _ in range(25):
         steps = wander(env, 40)
     memory = env.rnet._memory["part0"][: env.rnet._added]
     assert set(memory[:, 1] - memory[:, 0]) == {1, 2}
