@@ -62,7 +62,7 @@ class Guess(gym.Env):
         return seen, np.array([reward]) if self.fault == "array" else reward, False, ended, {}
 
     def observe(self):
-        return self.seen if self.fault == "in place" else self.seen.copy()
+        return self.seen if self.fault == "in_place" else self.seen.copy()
 
 
 class Walk(Guess):
@@ -95,7 +95,7 @@ def weights(*keys):
 
 def test_arrays_changed_in_place_and_rewards_in_an_array_give_the_same_weights():
     plain = weights()
-    for fault in ("in place", "array"):
+    for fault in ("in_place", "array"):
         torch.testing.assert_close(weights(f"env.kwargs.fault={fault}"), plain, atol=0, rtol=0)
 
 
