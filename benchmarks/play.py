@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -36,8 +37,10 @@ def speed(targets: Targets) -> None:
     with tempfile.TemporaryDirectory() as folder:
         archive = subprocess.check_output(["git", "archive", "--prefix=release/", _RELEASE])
         subprocess.run(["tar", "x", "-C", folder], input=archive, check=True)
-        before = _seconds(Path(folder, "release"), Path(folder, "before"))
-        now = _seconds(Path(__file__).parents[1], Path(folder, "now"))
+        trees = [Path(folder, "release"), Path(__file__).parents[1]]
+        with ThreadPoolExecutor(2) as pool:  # At once, since a shared machine's speed drifts.
+            before, now = pool.map(_seconds, trees, [Path(folder, "before"), Path(folder, "now")])
+        targets.note("a run of 10,000 steps in release 0.2.0", f"{before:.0f} s")
         targets.check("a run of 10,000 steps", now, "at most", round(before / 2), " s")
         policy = load_policy(Path(folder, "now"))
     env, seconds = gym.make("wayfox/Traffic-v0", height=10, width=10), []
@@ -67,10 +70,13 @@ def gameworld(targets: Targets) -> None:
 
 def _seconds(tree: Path, out: Path) -> float:
     """The processor time of that tree's `train.py`, on one thread."""
-    before, own = os.times(), {"PYTHONPATH": str(tree), "OMP_NUM_THREADS": "1"}
+    env = os.environ | {"PYTHONPATH": str(tree), "OMP_NUM_THREADS": "1"}
     command = [sys.executable, "train.py", *_TRAFFIC, f"out={out}"]
-    subprocess.run(command, cwd=tree, env=os.environ | own, check=True, stdout=sys.stderr)
-    return sum(os.times()[2:4]) - sum(before[2:4])
+    with subprocess.Popen(command, cwd=tree, env=env, stdout=sys.stderr) as run:
+        _, status, usage = os.wait4(run.pid, 0)
+    if status:
+        raise SystemExit(f"the run in {tree} failed")
+    return usage.ru_utime + usage.ru_stime
 
 
 class _RandomStart(gym.Wrapper[Any, Any, Any, Any]):

@@ -59,19 +59,22 @@ def test_it_learns_a_game_from_its_pictures_alone(learned):
 
 
 @pytest.mark.parametrize(
-    ("pay", "steps", "figure", "least"),
+    ("pay", "steps", "effort", "figure", "least"),
     [
-        ("dear", 800, "success", 0.9),
-        ("noise", 800, "reward", 0.9),
-        ("shaped", 800, "reward", 1.15),
-        ("exit", 1200, "reward", 0.9),
-        ("lives", 800, "success", 0.9),
+        ("dear", 800, 0.15, "success", 0.9),
+        ("noise", 800, 0.15, "reward", 0.9),
+        ("shaped", 800, 0.15, "reward", 1.15),
+        ("exit", 1200, 0.5, "reward", 0.9),
+        ("lives", 800, 0.15, "success", 0.9),
     ],
 )
-def test_it_wins_however_the_game_is_paid_for(learned, pay, steps, figure, least):
-    """The manual's example has a small and a large reward that both end the game."""
+def test_it_wins_however_the_game_is_paid_for(learned, pay, steps, effort, figure, least):
+    """The manual's example has a small and a large reward that both end the game.
+
+    It starts from weights for which a coin is a win. With an exit that must first be unlearned.
+    """
     keys = [f"env.kwargs.pay={pay}", f"init={learned.folder}", "play.rounds=1"]
-    keys += [f"play.steps={steps}", "play.effort=0.2"]
+    keys += [f"play.steps={steps}", f"play.effort={effort}"]
     found = trained(*PAID, *keys, "data.test_levels=16").results["test"]
     assert found[figure] > least
     assert found["success"] > 0.9
