@@ -99,7 +99,8 @@ def _room_for(at: Layout, move: int, agents: Ints) -> tuple[list[Condition], Fla
     needed = np.array([-down, down, -right, right])
     room = np.stack([rows, at.rows - 1 - rows, columns, at.columns - 1 - columns], axis=1)
     edges = [(Feature("edge", 0, edge, (0, 0)), each) for edge, each in enumerate(needed.tolist())]
-    return [Condition(*each, MANY) for each in edges if each[1] > 0], (room >= needed).all(axis=1)
+    bounds = [Condition(feature, least, MANY) for feature, least in edges if least > 0]
+    return bounds, np.asarray((room >= needed).all(axis=1))
 
 
 def _cell_changes(
