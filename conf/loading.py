@@ -1,6 +1,5 @@
 """From a command's arguments to its config: the preset, then files, then the command line."""
 
-import math
 import os
 from collections.abc import Sequence
 from functools import cache
@@ -73,14 +72,7 @@ def with_preset(settings: Sequence[Setting]) -> Config:
     }
     files = [PRESETS[name], *(_OVERLAYS / f"{each}.yaml" for each in overlays if overlays[each])]
     layers = [setting for path in files for setting in flattened(_built_in(path))]
-    config = _config([Setting("experiment", name, name), *layers, *settings])
-    if config.network.target != "resnet18" or {"network.target", "trainer.max_steps"} & {*given}:
-        return config
-    # A ResNet's steps are for 1,000 demonstrations, and it has fitted fewer much sooner.
-    share = min(config.data.levels / 1000, 1) ** 0.5
-    lengths = {"max_steps", "val_check_interval"} - {key.removeprefix("trainer.") for key in given}
-    shorter = {key: math.ceil(share * config.trainer[key]) for key in lengths}
-    return with_values(config, {"trainer": config.trainer | shorter})
+    return _config([Setting("experiment", name, name), *layers, *settings])
 
 
 def _has_video(folder: Any) -> bool:

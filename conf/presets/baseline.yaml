@@ -8,6 +8,6 @@ optimizer:
   lr: 0.003
   weight_decay: 0.2
 trainer:
-  max_steps: 4500 # For N < 1,000 levels, this and the next are sqrt(N / 1,000) times as many.
+  max_steps: 4500
   val_check_interval: 1500
   log_every_n_steps: 20

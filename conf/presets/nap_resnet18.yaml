@@ -8,6 +8,6 @@ optimizer:
   lr: 0.004
   weight_decay: 0.3
 trainer:
-  max_steps: 6000 # For N < 1,000 levels, this and the next are sqrt(N / 1,000) times as many.
+  max_steps: 6000
   val_check_interval: 1000
   log_every_n_steps: 20

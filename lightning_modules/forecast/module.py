@@ -26,7 +26,7 @@ from wayfox.networks.policies import finds_endpoints
 from wayfox.solvers import Plan
 
 _FLOOR_RATE, _RISK_STEPS = 0.1, 4
-_ENDLESS_STEPS, _FULL_RATE_INPUTS, _MOST_UNFLIPPED = 900, 8, 0.6
+_ENDLESS_STEPS, _FULL_RATE_INPUTS = 1250, 8
 
 
 @rebuildable
@@ -65,7 +65,7 @@ class ForecastModule(Imitation):
         model: what to train.
         loss: the loss through the solver, as for `NapModule`.
         optimization: the forecast's rate, and the length of both stages together. If neither it
-            nor the Trainer gives a length, that is 900 steps.
+            nor the Trainer gives a length, that is 1,250 steps.
         stages: how the steps are shared, and how each stage learns.
         playing: `make_env`, `no_reward` and `picture`, as for `Imitation`.
     """
@@ -143,17 +143,13 @@ class ForecastModule(Imitation):
             rank_zero_warn(f"the policy cannot be used yet: {cause}")
 
     def forecast_loss(self, clips: Clips, progress: float) -> Tensor:
-        """The error of the predicted pictures.
-
-        As `progress` goes from 0 to 1, clips get longer and are flipped less often. Flips teach
-        what holds in every direction, but the world's own is learned sooner without them.
-        """
+        """The error of the predicted pictures. Clips get longer as `progress` goes from 0 to 1."""
         forecaster = self.model.network.forecaster
         steps, marks = losses.clip_steps(clips.is_real.shape[1], progress), None
         pictures, counted = clips.pictures[:, : steps + 2], self._counted(clips)[:, :steps]
         if self.model.frames == 1:
             pictures = torch.cat([pictures[:, 1:2], pictures[:, 1:]], dim=1)
-        if self.stages.symmetries and torch.rand((), device="cpu") > _MOST_UNFLIPPED * progress:
+        if self.stages.symmetries:
             pictures, counted, marks = losses.mirrored(pictures, counted)
         tiles = forecaster.tiles(self.model.scaled(pictures))
         return losses.forecast_loss(forecaster, tiles, counted, marks)

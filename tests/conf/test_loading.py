@@ -203,17 +203,3 @@ def test_a_stored_config_that_lacks_a_key_keeps_the_old_behaviour(tmp_path, monk
     (tmp_path / "checkpoints").mkdir()
     for config in (from_plain(old), load_config([f"resume={tmp_path}"]), load_config(filed)):
         assert differences(config, load_config()) == ["nap.goal_prior"]
-
-
-@pytest.mark.parametrize(
-    ("keys", "steps", "interval"),
-    [
-        ("experiment=baseline", 4500, 1500),
-        ("experiment=baseline data.levels=250", 2250, 750),
-        ("experiment=nap_resnet18 data.levels=250 trainer.val_check_interval=7", 3000, 7),
-        ("experiment=nap_resnet18 data.levels=250 trainer.max_steps=9000", 9000, 1000),
-    ],
-)
-def test_a_resnet_takes_fewer_steps_on_fewer_demonstrations(keys, steps, interval):
-    trainer = load_config(keys.split()).trainer
-    assert (trainer["max_steps"], trainer["val_check_interval"]) == (steps, interval)
