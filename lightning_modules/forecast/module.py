@@ -94,7 +94,6 @@ class ForecastModule(Imitation):
         # A step moves the first layers' output further the more inputs they have.
         slower = min(1, _FULL_RATE_INPUTS / network.look.in_features) ** 0.5
         groups = forecaster_groups(network.forecaster, self.optimization)
-        groups[1]["lr"] *= 2  # The decoder starts at zero, and must grow within a short run.
         groups.append({"params": nn.ModuleList(layers[::2]).parameters(), "lr": slower * rate})
         groups.append({"params": nn.ModuleList(layers[1::2]).parameters(), "lr": rate})
         if self.model.endpoints is not None:
