@@ -122,6 +122,11 @@ def _grown(
     )
     moves, chances = np.empty(UNKNOWN + 1, np.int64), np.empty(UNKNOWN + 1)
     slots, slot_weights = np.empty(SITUATIONS, np.int64), np.empty(SITUATIONS)
+    places, shares, unlikely = (
+        np.empty(_OUTCOMES, np.int64),
+        np.empty(_OUTCOMES),
+        np.empty(_OUTCOMES),
+    )
     spare = actions * _OUTCOMES
     keys, depths = np.empty(most, np.int64), np.empty(most, np.int32)
     rewards = np.zeros((most, actions), np.float32)
@@ -151,7 +156,7 @@ def _grown(
             cost = aim.costs[cell_in(at, step, 0)]
             keys[nodes], depths[nodes] = table[layer_slots[now, index], 0], level
             for action in range(actions):
-                step[at.action], expected, goes_on = action, -cost, 0.0
+                step[at.action], expected, goes_on, found = action, -cost, 0.0, 0
                 is_barred = _is_avoided(aim, keys[nodes] ^ action)
                 if is_barred or min(room - following, len(children) - edges) <= _OUTCOMES:
                     outcomes, expected, is_complete = 0, -1e30, is_complete and is_barred
@@ -178,16 +183,24 @@ def _grown(
                     if table[slot, 1] >= 0:
                         continue
                     place = -2 - table[slot, 1] - level * room
-                    paid = returns[now, index] + reward - cost - abs(aim.end_cost) * (1 - chance)
                     if place < 0:
                         place, following = following, following + 1
                         table[slot, 1], layer_slots[later, place] = -2 - level * room - place, slot
                         for each in range(size):
                             layers[later, place, each] = words[size + each]
                         groups[later, place], returns[later, place] = _group(machine, step), -np.inf
-                    if paid > returns[later, place]:
-                        returns[later, place] = paid
-                        reach[later, place] = reach[now, index] * chance * (1 - end)
+                    places[found], shares[found], unlikely[found] = (
+                        place,
+                        chance * (1 - end),
+                        1 - chance,
+                    )
+                    found += 1
+                # A state is ranked by all of its action's outcomes, so a late dodge is risky.
+                for each in range(found):
+                    paid = returns[now, index] + expected - abs(aim.end_cost) * unlikely[each]
+                    if paid > returns[later, places[each]]:
+                        returns[later, places[each]] = paid
+                        reach[later, places[each]] = reach[now, index] * shares[each]
                 if aim.explores and outcomes:
                     bonus = bonus_of(machine, novelty, step, goes_on, slots, slot_weights)
                     bonuses[nodes, action] = bonus * _NEARER**level
