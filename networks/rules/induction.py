@@ -138,6 +138,7 @@ class Induction:
         """
         features, names = self.features, list(self.features.names)
         conditions: list[Condition] = []
+        by_cell = np.ascontiguousarray(features.addresses[given].T)
         sure, least = None, -1.0 if is_exact else _SIGNIFICANT * self.copies
         while len(no) and len(conditions) < (
             _MOST_CONDITIONS if sure is None else max(sure + 1, 2)
@@ -146,7 +147,7 @@ class Induction:
             if is_forced:
                 sources = np.array([names[each].source for each in allowed])
                 allowed = allowed[sources == ("standing" if "standing" in sources else "landing")]
-            places = np.ascontiguousarray(features.addresses[allowed].T)
+            places = features.addresses[allowed].T.copy() if is_forced else by_cell
             arguments = self.steps, places, features.from_agent[allowed], features.most[allowed]
             counts = _histogram(*arguments, yes), _histogram(*arguments, no), len(yes), len(no)
             about = features.costs[allowed], features.most[allowed], features.is_ordered[allowed]

@@ -177,17 +177,13 @@ def features_of(at: Layout, most: int) -> Features:
         # A bullet's direction shows only in where it was, which is two cells from where it goes.
         lines = [each for each in _offsets(REACH) if source == "previous" and not all(each)]
         for offset in dict.fromkeys([*_offsets(reach), *lines]):
-            cells = (rows + offset[0]) % at.rows * at.columns + (columns + offset[1]) % at.columns
+            down, right = rows + offset[0], columns + offset[1]
+            cells = down % at.rows * at.columns + right % at.columns
             place, far = first + plane * len(rows) + cells, abs(offset[0]) + abs(offset[1])
             far += all(offset)
-            if source in (
-                "standing",
-                "landing",
-            ):  # Things may wrap around, but do not reach around.
-                is_inside = cells - np.arange(len(rows)) == offset[0] * at.columns + offset[1]
-                place = np.where(
-                    is_inside & (cells // at.columns == rows + offset[0]), place, at.numbers
-                )
+            if source in ("standing", "landing"):  # The agent does not reach around an edge.
+                is_inside = (down == down % at.rows) & (right == right % at.columns)
+                place = np.where(is_inside, place, at.numbers)
             found[Feature(source, plane, 0, offset)] = (place, known, top, cost + 0.04 * far)
             if source == "board" and far <= 1:
                 found[Feature(source, plane, 0, offset, True)] = (place, known, top, 0.2)

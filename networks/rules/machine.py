@@ -16,6 +16,7 @@ Table = NDArray[np.int32]
 Floats = NDArray[np.float64]
 
 _STAGES = {"move": 0, "pose": 1, "cell": 2, "thing": 2, "end": 3, "home": 4, "reward": 5}
+_ON_BOARD = ("cell", "thing")
 _FIRST, _LOCAL, _LAST, _EFFECT, _PLANE, _VALUE, _IS_THING = range(7)
 _ANCHOR, _BACK = 5, 6
 _NO_ANCHOR, _STANDING, _LANDING = -1, -2, -3
@@ -55,9 +56,7 @@ class Machine(NamedTuple):
 
 def machine_of(at: Layout, features: Features, rules: Sequence[Rule], actions: int) -> Machine:
     """A cell changes as the likeliest of its rules says, if that is more likely than not."""
-    kept = [
-        each for each in rules if _STAGES[each.effect.kind] != 2 or 2 * each.held > each.applied
-    ]
+    kept = [each for each in rules if each.effect.kind not in _ON_BOARD or _is_likely(each)]
     # A thing that no rule moves vanishes, which tells the search that the rules are at a loss.
     planes = {each.effect.plane for each in rules if each.effect.kind == "thing"}
     lost = [Rule(Effect("thing", UNKNOWN, plane), (), 0, 1) for plane in planes]
@@ -69,7 +68,7 @@ def machine_of(at: Layout, features: Features, rules: Sequence[Rule], actions: i
     for action in range(actions):
         own = [each for each in kept if all(_allows(test, action) for test in each.conditions)]
         kinds = [_STAGES[each.effect.kind] for each in own]
-        starts.append(len(table) + np.searchsorted(kinds, np.arange(len(_STAGES))))
+        starts.append(len(table) + np.searchsorted(kinds, np.arange(_STAGES["reward"] + 2)))
         for effect, given, held, applied, *_ in own:
             is_thing = effect.kind == "thing"
             tests = [each for each in given if each.feature.source != "action"]
@@ -98,24 +97,28 @@ def machine_of(at: Layout, features: Features, rules: Sequence[Rule], actions: i
     )
 
 
+def _is_likely(rule: Rule) -> bool:
+    return 2 * rule.held > rule.applied
+
+
 def _hazards(rules: Sequence[Rule]) -> Iterator[Rule]:
     """The ends that follow if a cell under the agent takes an unlikely value that is deadly.
 
     So a place where enemies appear is avoided, though few have ever appeared on the agent.
     """
-    ends = [each for each in rules if each.effect.kind == "end" and 2 * each.held > each.applied]
+    ends = [each for each in rules if each.effect.kind == "end" and _is_likely(each)]
     deadly = [each.conditions[0] for each in ends if len(each.conditions) == 1]
     for rule in rules:
         kind, value, plane = rule.effect
         here = [Feature(source, plane, 0, (0, 0)) for source in ("board", "next")]
         is_deadly = any(each.feature in here and each.holds(value) for each in deadly)
-        if kind == "cell" and is_deadly and 2 * rule.held <= rule.applied:
+        if kind == "cell" and is_deadly and not _is_likely(rule):
             yield rule._replace(effect=Effect("end", value, 1 + plane))
 
 
 def _order(rule: Rule) -> tuple[float, ...]:
     effect = rule.effect
-    rank = rule.held / (rule.applied + 1) if _STAGES[effect.kind] == 2 else effect.value
+    rank = rule.held / (rule.applied + 1) if effect.kind in _ON_BOARD else effect.value
     return _STAGES[effect.kind], effect.plane, rank
 
 
