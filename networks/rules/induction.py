@@ -1,10 +1,10 @@
 """Learn the rules for one effect from examples, one conjunction after another.
 
 A conjunction grows by the condition with the best gain, as in Quinlan's FOIL, and then loses each
-condition that it does not need.
+condition that it does not need. If it has no exception, each condition is then chosen again.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -67,12 +67,13 @@ class Induction:
     def cover(self, yes: Examples, no: Examples, earlier: Sequence[Conjunction]) -> list[Covered]:
         """Rules in order, for the examples in which the effect happened and for the others.
 
-        The `earlier` rules are only counted again, unless they do worse on the new steps.
+        The `earlier` rules are only counted again, unless they do worse on the new steps, or in an
+        exact game make any mistake there.
         """
         found, missed, _ = self._counted(earlier, yes, no)
         wrong = np.concatenate([missed, *(min(each[1:], key=len) for each in found)])
         new, share = np.count_nonzero(self.is_new[wrong[:, 0]]), self.is_new.mean()
-        if earlier and new * (1 - share) <= 1.5 * (len(wrong) - new) * share:
+        if earlier and new * (1 - share) <= 1.5 * (len(wrong) - new) * share * (not self.is_exact):
             return found
         kept = [
             each.conditions for each in found if len(each.held) >= _TRUSTED > 99 * len(each.failed)
@@ -112,16 +113,27 @@ class Induction:
         tries = [(1.0, False), (2.0, False), (1.0, True) if is_exact else (0.5, False)]
         if not is_exact and len(no) > len(self.steps):
             tries.pop()  # Among so many cells, a third try takes long.
-        for allowed in [present, self.allowed][: 1 + (len(present) < len(sources))]:
-            for grown in dict.fromkeys(self._grown(yes, no, allowed, is_exact, *e) for e in tries):
-                conditions, held, failed = self._pruned(grown, yes, no, is_exact)
+
+        def best_with(grown: Iterable[Conjunction]) -> Conjunction:
+            for each in dict.fromkeys(grown):
+                conditions, held, failed = self._pruned(each, yes, no, is_exact)
                 length = 0.5 + sum(map(self._cost, conditions))
                 merit = held * (held / (held + failed)) ** 16 / length
                 merits[conditions] = (is_exact and not failed, merit, held, failed)
-            *_, held, failed = max(merits.values())
+            return max(merits, key=merits.__getitem__)
+
+        for allowed in [present, self.allowed][: 1 + (len(present) < len(sources))]:
+            best = best_with(self._grown(yes, no, allowed, is_exact, *each) for each in tries)
+            *_, held, failed = merits[best]
             if not failed and held >= min(len(yes), max(_TRUSTED, len(yes) / 20)):
                 break
-        return max(merits, key=merits.__getitem__)
+        # An early condition may have won by excluding examples that later ones exclude anyway.
+        for condition in best if merits[best][0] else ():
+            if condition in best and len(rest := tuple(e for e in best if e != condition)):
+                _, held, failed = self._counted([rest], yes, no)[0][0]
+                again = rest + self._grown(held, failed, allowed, is_exact, 2.0, False)
+                best = best_with([again[:_MOST_CONDITIONS]])
+        return best
 
     def _grown(
         self,

@@ -15,7 +15,7 @@ Ints = NDArray[np.signedinteger[Any]]
 MAX_LOOKS, MAX_VALUES = 1024, 250
 """The most different tiles in a game, and the most values that one plane of the board takes."""
 
-_HUE_LEVELS = 4
+_HUE_LEVELS, _LEAST_KEPT = 4, 0.7
 
 
 class Looks:
@@ -80,7 +80,8 @@ def plane_values(tiles: Bytes) -> Ints:
         is_on = tiles[:, 0, 0] > 0
         is_planes = np.isin(tiles, (0, 255)).all() and (is_on.sum(axis=1) != 1).any()
         return is_on.astype(np.int64) if is_planes else np.arange(len(tiles))[:, None]
-    patterns = [_pattern(tile) for tile in tiles]
+    own = [_pattern(tile) for tile in tiles]
+    patterns = [_finest(each, own) if own.count(each) == 1 else each for each in own]
     shapes: dict[object, int] = {}
     hues: dict[object, int] = {}
     pairs: list[tuple[int, int]] = []
@@ -98,6 +99,15 @@ def _pattern(tile: Bytes) -> tuple[int, ...]:
     colours: dict[bytes, int] = {}
     pixels = tile.reshape(-1, tile.shape[2]).view(f"V{tile.shape[2]}")[:, 0].tolist()
     return tuple(colours.setdefault(pixel, len(colours)) for pixel in pixels)
+
+
+def _finest(pattern: tuple[int, ...], others: list[tuple[int, ...]]) -> tuple[int, ...]:
+    """The same pattern, or one that it would be if a few of its colours did not happen to match.
+
+    A grey key on grey grid lines is thus a key like the others.
+    """
+    near = (each for each in others if max(each) + 1 <= (max(pattern) + 1) / _LEAST_KEPT)
+    return max((e for e in near if len({*zip(e, pattern, strict=True)}) == max(e) + 1), key=max)
 
 
 def _hue(tile: Bytes) -> tuple[int, ...]:
