@@ -30,7 +30,7 @@ from wayfox.solvers.backends.compiling import compiled
 
 _MOST_CELLS, _FAR_CELLS, _MOST_LEVELS = 150_000, 4, 3
 
-_INTENTS = ("action", "last action", "waited", "standing")
+_INTENTS = ("action", "last action", "last move", "waited", "standing")
 """What a thing's rules do not read. Under a policy that always catches it, these predict a ball."""
 
 

@@ -110,9 +110,9 @@ class Induction:
         """The try that explains the most for its length. Memory is the last resort."""
         sources = np.array([each.source for each in self.features.names])[self.allowed]
         present, merits = self.allowed[~np.isin(sources, MEMORY)], {}
-        tries = [(1.0, False), (2.0, False), (1.0, True) if is_exact else (0.5, False)]
+        tries = [(1.0, False), (2.0, False), (1.0, True), (0.5, False)][: 4 - is_exact]
         if not is_exact and len(no) > len(self.steps):
-            tries.pop()  # Among so many cells, a third try takes long.
+            del tries[2:]  # Among so many cells, more tries take long.
 
         def best_with(grown: Iterable[Conjunction]) -> Conjunction:
             for each in dict.fromkeys(grown):

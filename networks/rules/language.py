@@ -45,6 +45,7 @@ _WORDS = {
     "move": "the move's number",
     "pose": "the agent's pose",
     "last action": "the last action",
+    "last move": "the last move's number",
     "waited": "the time since the agent moved",
 }
 _ORDERED = {"age", "quiet", "due", "rested", "waited", "edge", "margin", "next margin"}
@@ -222,6 +223,7 @@ def features_of(at: Layout, most: int) -> Features:
             found[Feature("quiet", plane)] = (at.clock + 3 * plane, BEFORE, OLDEST, 0.1)
             found[Feature("due", plane)] = (at.clock + 3 * plane + 2, BEFORE, 2, 0.03)
         found[Feature("last action")] = (at.agent + states.LAST_ACTION, BEFORE, most, 0.1)
+        found[Feature("last move")] = (at.agent + states.LAST_MOVE, BEFORE, states.UNKNOWN, 0.05)
         found[Feature("waited")] = (at.agent + states.WAITED, BEFORE, OLDEST, 0.1)
     places, known, tops, costs = zip(*found.values(), strict=True)
     return Features(

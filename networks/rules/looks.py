@@ -74,7 +74,8 @@ def plane_values(tiles: Bytes) -> Ints:
     """`[L, P]`, what each of `[L, height, width, C]` tiles holds in each plane of the board.
 
     Boolean planes stay planes. Other tiles have their shape, and also their colour if some shape
-    comes in several, so that one rule opens doors of all colours. The first has 0 in both.
+    comes in several, so that one rule opens doors of all colours. The first, the floor, has 0 in
+    both. Plain tiles, and those that are drawn like the floor, differ in shape: a wall is no goal.
     """
     if tiles.shape[1:3] == (1, 1):
         is_on = tiles[:, 0, 0] > 0
@@ -86,7 +87,8 @@ def plane_values(tiles: Bytes) -> Ints:
     hues: dict[object, int] = {}
     pairs: list[tuple[int, int]] = []
     for tile, pattern in zip(tiles, patterns, strict=True):
-        hue = hues.setdefault(_hue(tile) if patterns.count(pattern) > 1 else None, len(hues))
+        has_shape = max(pattern) > 0 and pattern != patterns[0] and patterns.count(pattern) > 1
+        hue = hues.setdefault(_hue(tile) if has_shape else None, len(hues))
         shape = shapes.setdefault(pattern, len(shapes))
         if (shape, hue) in pairs:
             shape = shapes.setdefault(tile.tobytes(), len(shapes))

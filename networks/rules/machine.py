@@ -1,5 +1,6 @@
 """Rules as arrays, and the compiled prediction of one step."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -57,6 +58,8 @@ class Machine(NamedTuple):
 def machine_of(at: Layout, features: Features, rules: Sequence[Rule], actions: int) -> Machine:
     """A cell changes as the likeliest of its rules says, if that is more likely than not."""
     kept = [each for each in rules if each.effect.kind not in _ON_BOARD or _is_likely(each)]
+    for plane, value in _wanderers(rules):
+        kept = [_sparing(each, plane, value) for each in kept]
     # A thing that no rule moves vanishes, which tells the search that the rules are at a loss.
     planes = {each.effect.plane for each in rules if each.effect.kind == "thing"}
     lost = [Rule(Effect("thing", UNKNOWN, plane), (), 0, 1) for plane in planes]
@@ -99,6 +102,28 @@ def machine_of(at: Layout, features: Features, rules: Sequence[Rule], actions: i
 
 def _is_likely(rule: Rule) -> bool:
     return 2 * rule.held > rule.applied
+
+
+def _wanderers(rules: Sequence[Rule]) -> list[tuple[int, int]]:
+    """The planes and values of the things that mostly come up where no rule finds it likely."""
+    foreseen = Counter[tuple[int, int]]()
+    for rule in rules:
+        if rule.effect.kind == "cell" and (value := int(rule.effect.value)):
+            foreseen[rule.effect.plane, value] += rule.held if _is_likely(rule) else -rule.held
+    return [thing for thing, count in foreseen.items() if count < 0]
+
+
+def _sparing(rule: Rule, plane: int, value: int) -> Rule:
+    """The rule, but it leaves a wanderer where it is, unless something else is the cause.
+
+    A wanderer would otherwise vanish from the prediction, and waiting for that would seem best.
+    """
+    near = (e.feature for e in rule.conditions if e.feature.offset and _is_presence(e))
+    has_cause = any(e.source in ("standing", "landing") or e.index != plane for e in near)
+    if (rule.effect.kind, rule.effect.plane) != ("cell", plane) or has_cause:
+        return rule
+    spared = Condition(Feature("board", plane, 0, (0, 0)), value, value, is_negated=True)
+    return rule._replace(conditions=(*rule.conditions, spared))
 
 
 def _hazards(rules: Sequence[Rule]) -> Iterator[Rule]:

@@ -1,5 +1,6 @@
 """Follow one episode, and choose its actions by searching the model."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator
 
@@ -20,10 +21,11 @@ _RESTING_WIDTH, _GREEDY = 8, 8
 _PATIENCE = 2000
 """How many states are expanded before a win is taken, if a later one might collect more."""
 
-_HORIZON, _FOLLOWED = 32, 8
+_HORIZON, _FOLLOWED = 32, 6
 """In a moving world: the steps that are searched, and those that are taken before a new search.
 
-A search that a win would stop is twice as deep, and an exploring one a third as deep.
+A search that a win would stop is twice as deep, and an exploring one a third as deep. The beam's
+width is half the cube root of the budget, which is 63 by default.
 """
 
 _OFF_CENTRE = 1e-4
@@ -55,12 +57,8 @@ class Planner:
         self, model: Model, grid: tuple[int, ...], budget: int, depth: int | None = None,
         novelty: Novelty | None = None,
     ) -> None:  # fmt: skip
-        self.model, self.machine, self.budget, self.depth = (
-            model,
-            model.machine(grid),
-            budget,
-            depth,
-        )
+        self.model, self.machine = model, model.machine(grid)
+        self.budget, self.depth = budget, depth
         self.novelty, self.value, self.predictions = novelty, 0.0, 0
         self._steps, self._under = blank_steps(self.machine.at, 2), 0
         self._action, self._taken, self._resting_until = -1, 0, 0
@@ -133,6 +131,8 @@ class Planner:
         depth = min(self.depth or self.budget, horizon if is_moving else self.budget)
         is_resting = self._taken < self._resting_until and not explores
         width = min(_RESTING_WIDTH if is_resting else _FIRST_WIDTH, self.budget)
+        if is_moving:
+            width = math.ceil(self.budget ** (1 / 3) / 2)
         left, novelty = self.budget, self.novelty or _NO_NOVELTY
         while True:
             most = min(width * min(depth, _LAYERS), left)

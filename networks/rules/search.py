@@ -20,7 +20,7 @@ from wayfox.networks.rules.machine import (
     predict,
 )
 from wayfox.networks.rules.novelty import SITUATIONS, Novelty, bonus_of, mixed
-from wayfox.networks.rules.states import POSE, UNKNOWN, cell_in, send_home
+from wayfox.networks.rules.states import POSE, UNKNOWN, cell_in, gap_to, send_home
 from wayfox.solvers.backends.compiling import compiled, inlined
 
 DISCOUNT = 0.99
@@ -30,6 +30,9 @@ _NEARER = 0.95
 
 _UNEXAMINED = 0.02
 """The chance of an end that is assumed after an unlikely outcome which the beam left out."""
+
+_NEAR_MISS = 0.01
+"""The share of an end's cost that each cell between the agent and a ball adds to it."""
 
 _NODES, _EDGES = 3, 2
 """The room for states that were reached, for each one expanded; and for an action's outcomes."""
@@ -338,4 +341,8 @@ def _outcome(
         # A ball that vanishes is a mistake, though better than a sure end.
         if step[machine.at.size + machine.at.change + place] != 1:
             reward, end = aim.end_cost / 2, 1.0
+        elif end > 0.5:
+            # If all seems lost, the agent goes for the ball: that is where a rule may be missing.
+            gap = gap_to(machine.at, step, place // machine.at.values)
+            reward -= _NEAR_MISS * abs(aim.end_cost) * gap
     return reward * (not aim.explores) - end * aim.end_cost, end, home

@@ -21,7 +21,7 @@ cell, or one that is neither."""
 OLDEST, MANY = 15, 255
 """Ages and counts stop rising here."""
 
-POSE, ROW, COLUMN, HOME_ROW, HOME_COLUMN, LAST_ACTION, WAITED = range(7)
+POSE, ROW, COLUMN, HOME_ROW, HOME_COLUMN, LAST_ACTION, LAST_MOVE, WAITED = range(8)
 """The bytes at `Layout.agent`. A pose counts from 1."""
 
 
@@ -133,6 +133,15 @@ def cell_in(at: Layout, step: Bytes, state: int) -> int:
 
 
 @inlined
+def gap_to(at: Layout, step: Bytes, plane: int) -> int:
+    """The rows and columns between the agent and the plane's first thing, after the step."""
+    cells, agent = at.rows * at.columns, cell_in(at, step, at.size)
+    thing = int(step[at.size + plane * cells :][:cells].argmax())
+    rows, columns = thing // at.columns - agent // at.columns, thing % at.columns
+    return abs(rows) + abs(columns - agent % at.columns)
+
+
+@inlined
 def put(at: Layout, step: Bytes, plane: int, cell: int, value: int) -> None:
     """Set a value on the board after the step, and keep the counts."""
     place = at.size + plane * at.rows * at.columns + cell
@@ -173,6 +182,7 @@ def remember(at: Layout, step: Bytes) -> None:
                     step[after + at.held + plane] = value
         return
     step[after + at.agent + LAST_ACTION] = step[at.action]
+    step[after + at.agent + LAST_MOVE] = step[at.action + 1]
     waited = min(step[at.agent + WAITED] + 1, OLDEST)
     step[after + at.agent + WAITED] = waited * (step[at.action + 1] == STAY)
     any_moved = False
