@@ -13,6 +13,7 @@ MAPS = {
     "parcel": ["#######", "#P...T#", "#.....#", "#..C..#", "#######"],
     # Ice takes the agent down in place of its move, one time in three.
     "ice": ["#######", "#.....#", "#.###.#", "#.~~~C#", "#.OOO.#", "#######"],
+    "hall": ["#########", "#.......#", "#...O...#", "#....O..#", "#......C#", "#########"],
     "slope": ["#######", "#.~~~.#", "#.~~~.#", "#.~~~.#", "#.~~~.#", "#######"],
 }
 
@@ -84,6 +85,29 @@ class Road(gym.Env):
         seen = self.cars.copy()
         seen[self.cell] = self.CRASH if seen[self.cell] else AGENT
         return seen
+
+
+class Haunted(Tiles):
+    """The coin lies beyond two ghosts, which drift at random. To walk into one is fatal."""
+
+    def __init__(self):
+        super().__init__("hall")
+
+    def step(self, action):
+        *_, reward, terminated, truncated, info = super().step(action)
+        for ghost in np.argwhere(self.board == PIT):
+            aim = tuple(ghost + MOVES[self.np_random.integers(4)])
+            if self.board[aim] == FLOOR and aim != self.cell and not terminated:
+                self.board[tuple(ghost)], self.board[aim] = FLOOR, PIT
+        return self.seen(), reward, terminated, truncated, info
+
+
+class Unpaid(Tiles):
+    """Nothing pays. Only `info` tells the coin from the pits."""
+
+    def step(self, action):
+        seen, reward, *flags, _ = super().step(action)
+        return seen, 0.0, *flags, {"is_success": reward > 0}
 
 
 class Confetti(gym.Env):

@@ -159,13 +159,13 @@ def cell_of(picture: tuple[int, int], grid: tuple[int, int]) -> tuple[int, int]:
 
 
 def steps_of(replay: Replay) -> Steps:
-    """Without the rows that hold the picture before an episode."""
+    """Without the rows that hold the picture before an episode. An unpaid win gets a reward."""
     actions, pictures = replay.actions.numpy(), replay.pictures.numpy()
     rows = np.flatnonzero((actions >= 0) | (np.roll(actions, 1) >= 0))
     looks = 256 * pictures[rows, 0].astype(np.int16) + pictures[rows, 1]
-    return Steps(
-        looks, actions[rows], replay.rewards.numpy()[rows], replay.terminated.numpy()[rows]
-    )
+    rewards, terminated = replay.rewards.numpy()[rows], replay.terminated.numpy()[rows]
+    rewards[replay.success.numpy()[rows] & terminated & (rewards <= 0)] = abs(rewards).max() or 1
+    return Steps(looks, actions[rows], rewards, terminated)
 
 
 class _Numbered(gym.Wrapper[Any, Any, Any, Any]):

@@ -31,6 +31,9 @@ _SIGNIFICANT = 8.0
 _TRUSTED = 12
 """A rule that has held so often, and never failed, is kept when the others are learned again."""
 
+_FAR = 0.2
+"""The cost of a feature that tells of the whole board, such as a count or an edge."""
+
 _MOST_CONDITIONS, _MOST_RULES = 10, 96
 _EQUAL, _UNEQUAL, _AT_MOST, _AT_LEAST = range(4)
 
@@ -128,10 +131,11 @@ class Induction:
             if not failed and held >= min(len(yes), max(_TRUSTED, len(yes) / 20)):
                 break
         # An early condition may have won by excluding examples that later ones exclude anyway.
+        near = allowed[self.features.costs[allowed] < _FAR]
         for condition in best if merits[best][0] else ():
             if condition in best and len(rest := tuple(e for e in best if e != condition)):
                 _, held, failed = self._counted([rest], yes, no)[0][0]
-                again = rest + self._grown(held, failed, allowed, is_exact, 2.0, False)
+                again = rest + self._grown(held, failed, near, is_exact, 2.0, False)
                 best = best_with([again[:_MOST_CONDITIONS]])
         return best
 

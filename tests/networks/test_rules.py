@@ -7,9 +7,11 @@ from functools import cache, partial
 import gymnasium as gym
 import numpy as np
 import pytest
+from minigrid.core.grid import Grid
+from minigrid.core.world_object import Ball, Goal, Key, Wall
 from pytorch_lightning import Trainer
 
-from tests.tile_games import Confetti, Road, Tiles
+from tests.tile_games import Confetti, Haunted, Road, Tiles, Unpaid
 from wayfox.envs.errors import EnvError
 from wayfox.lightning_modules import RulesModule
 from wayfox.networks.rules.looks import plane_values
@@ -158,6 +160,21 @@ def test_it_learns_what_sends_it_back_to_the_start_and_avoids_it():
     assert np.mean(returns(module)) > 8  # A crossing takes 4 of the 40 steps, if no car comes.
 
 
+def test_it_does_not_wait_for_enemies_that_drift_at_random_to_vanish():
+    module = fitted(RulesModule(Haunted, 1500, 100_000))
+    played = module.play([Start(n) for n in range(10)])
+    assert [each.outcome for each in played] == ["success"] * 10
+    with module.player.make_env() as env:
+        picture = env.reset(seed=0)[0]
+    last = RulesActor(module.model).plan(picture).pictures[-2]
+    assert last.sum(axis=(0, 1)).tolist() == board_in(picture).sum(axis=(0, 1)).tolist()
+
+
+def test_it_seeks_a_win_that_pays_nothing():
+    module = fitted(RulesModule(partial(Unpaid, "hall"), 600, 100_000))
+    assert {each.outcome for each in module.play([Start(n) for n in range(10)])} == {"success"}
+
+
 def test_no_rule_lets_the_agent_leave_a_board_that_does_not_wrap_around():
     model = fitted(RulesModule(partial(Road, True), 200)).model.learned
     planner = Planner(model, (5, 7), 1)
@@ -170,7 +187,8 @@ def test_no_rule_lets_the_agent_leave_a_board_that_does_not_wrap_around():
 
 
 def test_keys_and_headings_carry_over_to_a_larger_board():
-    module = trained("MiniGrid-DoorKey-5x5-v0", 1500)
+    # On 5x5 cells it can only ever go right once the door is open, so that would fit as a rule.
+    module = trained("MiniGrid-DoorKey-6x6-v0", 1500)
     larger = gym.make(
         "MiniGrid-DoorKey-8x8-v0", render_mode="rgb_array", highlight=False, tile_size=8
     )
@@ -186,6 +204,12 @@ def test_one_shape_in_several_colours_has_one_value():
     red, blue = np.uint8([200, 0, 0]), np.uint8([0, 0, 90])
     values = plane_values(np.stack([0 * key * red, key * red, key * blue, ball * blue, ball * red]))
     assert values.tolist() == [[0, 0], [1, 1], [1, 2], [2, 2], [2, 1]]
+
+
+def test_a_grey_key_is_a_key_and_a_wall_is_no_goal():
+    things = [None, Wall(), Goal(), Key("red"), Key("blue"), Key("grey"), Ball("red"), Ball("grey")]
+    tiles = np.array([Grid.render_tile(each, tile_size=8) for each in things], np.uint8)
+    assert plane_values(tiles)[:, 0].tolist() == [0, 1, 2, 3, 3, 3, 4, 4]
 
 
 def test_too_many_looks_are_refused_in_the_first_round():
