@@ -1,6 +1,6 @@
 """A `PlayPolicy` as an `Agent`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, cast
@@ -32,15 +32,16 @@ class Actor:
         policy: decides.
         grid: rows and columns.
         picture: the height and width that have this grid. A larger board then has more cells.
-        bonus: `[H, W]`, what a visit to each cell is worth. With it the actor explores: each
-            episode lowers the risks by an amount of its own, and one action in twenty is random.
+        bonus: says from the current pictures what a visit to each cell is worth. With it the actor
+            explores: each episode lowers the risks by an amount of its own, and one action in
+            twenty is random.
         horizon: the steps to forecast, if they are fewer than the network's.
     """
 
     policy: PlayPolicy
     grid: Sequence[int]
     picture: Sequence[int] | None = None
-    bonus: Tensor | None = None
+    bonus: Callable[[Tensor], Tensor] | None = None
     horizon: int | None = None
 
     def step(
@@ -69,9 +70,8 @@ class Actor:
         batch |= {"visits": torch.stack(visits), "risk_offset": torch.tensor(offsets)}
         batch = {name: each.to(self.policy.value.device) for name, each in batch.items()}
         mask = _mask(blocked, batch["visits"])
-        decision: Decision = self.policy(
-            **batch, blocked=mask, bonus=self.bonus, horizon=self.horizon
-        )
+        bonus = self.bonus(batch["frames"][:, shape[0] :]) if self.bonus else None
+        decision: Decision = self.policy(**batch, blocked=mask, bonus=bonus, horizon=self.horizon)
         frames = (each["frames"] for each in seen)
         return decision, list(map(_State, frames, decision.visits, offsets))
 

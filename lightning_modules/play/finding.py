@@ -15,7 +15,7 @@ from wayfox.networks.play.network import PlayNetwork
 _PAIRS, _AT_ONCE = 32, 32
 _JUMP, _JUMP_WEIGHT = 1.7, 20
 _LEAST_INFORMATION, _MOST_JUMPS = 0.1, 0.3
-_COLOURS, _MOST_PAIRS = 251, 2000
+COLOURS, _MOST_PAIRS = 251, 2000
 
 
 class FinderBatch(NamedTuple):
@@ -59,7 +59,7 @@ def finder_batches(
     def batch(number: int) -> FinderBatch:
         rows = pairs[drawn[number]]
         pictures = replay.pictures[rows[:, None] + torch.arange(2)]
-        weights = telling[_colours(pictures, white)].amax(dim=1)
+        weights = telling[colours_of(pictures, white)].amax(dim=1)
         progress = number / count if is_new else 1
         return FinderBatch(pictures, replay.actions[rows], weights, shifts[number], progress)
 
@@ -102,11 +102,11 @@ def _pairs(replay: Replay) -> Tensor:
     return replay.steps[~replay.terminated[replay.steps]]
 
 
-def _colours(pictures: Tensor, white: float) -> Tensor:
-    """`[..., height, width]` numbers below `_COLOURS`, from four levels in each channel."""
-    digits = torch.tensor([pow(4, channel, _COLOURS) for channel in range(pictures.shape[-3])])
+def colours_of(pictures: Tensor, white: float) -> Tensor:
+    """`[..., height, width]` numbers below `COLOURS`, from four levels in each channel."""
+    digits = torch.tensor([pow(4, channel, COLOURS) for channel in range(pictures.shape[-3])])
     levels = (pictures.float() * (3 / white)).round_()
-    return (levels * digits[:, None, None]).sum(dim=-3).long() % _COLOURS
+    return (levels * digits[:, None, None]).sum(dim=-3).long() % COLOURS
 
 
 def _telling_colours(replay: Replay, white: float) -> Tensor:
@@ -116,12 +116,12 @@ def _telling_colours(replay: Replay, white: float) -> Tensor:
     """
     pairs, size = _pairs(replay)[-_MOST_PAIRS:], replay.pictures.shape[2:]
     places, moved = torch.cartesian_prod(*map(torch.arange, size)), []
-    pixels = torch.zeros(_COLOURS)
+    pixels = torch.zeros(COLOURS)
     for row in pairs.tolist():
-        before, after = _colours(replay.pictures[row : row + 2], white).flatten(1)
-        sums = places.new_zeros(_COLOURS, 2).index_add(0, after, places)
+        before, after = colours_of(replay.pictures[row : row + 2], white).flatten(1)
+        sums = places.new_zeros(COLOURS, 2).index_add(0, after, places)
         moved.append(losses.landing_of(sums.index_add(0, before, -places).sign()))
-        pixels += before.bincount(minlength=_COLOURS)
+        pixels += before.bincount(minlength=COLOURS)
     actions = replay.actions[pairs]
     information = torch.tensor([losses.information(each, actions) for each in torch.stack(moved).T])
     return information**2 / (1 + pixels / len(pairs))

@@ -14,12 +14,12 @@ from wayfox.envs.episode import Episode, Start
 from wayfox.lightning_modules.optimization import Optimization
 from wayfox.lightning_modules.play import finding
 from wayfox.lightning_modules.play.batches import forecast_batches, move_batches
+from wayfox.lightning_modules.play.exploring import bonus_of
 from wayfox.lightning_modules.play.loop import PlayLoop
 from wayfox.lightning_modules.play.optimizer import play_optimizer, set_rates
 from wayfox.lightning_modules.play.returns import Returns, returns_of
 from wayfox.lightning_modules.play.settings import USUAL_ROUND, PlaySettings
 from wayfox.networks.frames import at_size
-from wayfox.networks.play.network import nearest_cells
 from wayfox.networks.play.policy import GIVEN, PlayPolicy
 from wayfox.rollouts.acting import Actor
 from wayfox.rollouts.agents import Acting
@@ -37,9 +37,6 @@ _RARE_JUMPS = 0.005
 
 _LOGGED_EVERY = 10
 """A round's losses are the means over a sample of its updates. Logging one takes a fifth of it."""
-
-_HALF_BONUS = 10
-"""After this many gains and wins, the bonus for exploring has fallen to half."""
 
 _DEFAULT_SETTINGS, _DEFAULT_OPTIMIZATION = PlaySettings(), Optimization(0.004, 0.01)
 
@@ -105,16 +102,12 @@ class PlayModule(PlayLoop):
         return self.settings.round_steps(played)
 
     def explorer(self, rng: np.random.Generator) -> Act:
-        """Random at first. Then a plan may end on a cell for a bonus, if few steps were there."""
+        """Random at first. Then a plan may end on a cell for a bonus, if it is a new one."""
         if not self.history:
             return self._random(rng)
         finding.locate(self.model.network, self.replay, afresh=False)
-        returns, steps = self._returns(), self.replay.steps
-        cells = nearest_cells(self.replay.found[steps], self.grid)
-        visits = torch.zeros(self.grid).index_put(tuple(cells.T), torch.ones(()), accumulate=True)
-        gains = returns.rewards.relu().square().sum()
-        bonus = (1 + 4 * visits / visits.mean()).rsqrt() / (1 + gains / _HALF_BONUS)
-        return Acting(Actor(self.model, self.grid, None, bonus.to(self.device), self._horizon))
+        bonus = bonus_of(self.model.network, self.replay, self._returns().rewards)
+        return Acting(Actor(self.model, self.grid, None, bonus, self._horizon))
 
     def play(self, starts: Sequence[Start]) -> Sequence[Episode]:
         """The policy's episodes, with no exploration."""

@@ -132,7 +132,7 @@ class PlayPolicy(nn.Module):
             goal: `[B, 2]`, if the policy was trained with one.
             blocked: `[B, H, W]`, true for the cells to keep out of. To enter one is a death, and an
                 action whose likeliest landing is blocked is not taken while there is another.
-            bonus: `[H, W]`, for exploration: what it is worth to end the plan on each cell.
+            bonus: `[B, H, W]`, for exploration: what it is worth to end the plan on each cell.
             risk_offset: `[B]`, for exploration: it is subtracted from the log odds of each harm.
             horizon: the steps to forecast, if they are fewer than the network's.
         """
