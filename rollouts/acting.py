@@ -15,13 +15,12 @@ from wayfox.networks.play.route import Route, route_of
 from wayfox.rollouts.agents import as_mask
 from wayfox.rollouts.boards.seeing import Planes, framed, planes_of
 
-_RANDOM_SHARE, _MOST_RISK_OFFSET = 0.05, 4.0
+_RANDOM_SHARE = 0.05
 
 
 class _State(NamedTuple):
     frames: Planes | None
     visits: Tensor
-    risk_offset: float
 
 
 @dataclass(frozen=True)
@@ -33,8 +32,7 @@ class Actor:
         grid: rows and columns.
         picture: the height and width that have this grid. A larger board then has more cells.
         bonus: says from the current pictures what a visit to each cell is worth. With it the actor
-            explores: each episode lowers the risks by an amount of its own, and one action in
-            twenty is random.
+            explores, and one action in twenty is random.
         horizon: the steps to forecast, if they are fewer than the network's.
     """
 
@@ -61,19 +59,19 @@ class Actor:
     ) -> tuple[Decision, list[_State]]:
         """The same step, with its reasons."""
         states = [s or self._first(each) for s, each in zip(states, observations, strict=True)]
-        lasts, visits, offsets = zip(*states, strict=True)
+        lasts, visits = zip(*states, strict=True)
         shape, given = self.policy.network.picture_shape(visits[0].shape), self.policy.given
         seen = [framed(*each, shape, given) for each in zip(observations, lasts, strict=True)]
         for name in (name for name in given if name not in seen[0]):
             raise ValueError(f"the observation has no {name}, which this policy was trained with")
         batch = {n: torch.from_numpy(np.stack([each[n] for each in seen])) for n in seen[0]}
-        batch |= {"visits": torch.stack(visits), "risk_offset": torch.tensor(offsets)}
+        batch["visits"] = torch.stack(visits)
         batch = {name: each.to(self.policy.value.device) for name, each in batch.items()}
         mask = _mask(blocked, batch["visits"])
         bonus = self.bonus(batch["frames"][:, shape[0] :]) if self.bonus else None
         decision: Decision = self.policy(**batch, blocked=mask, bonus=bonus, horizon=self.horizon)
         frames = (each["frames"] for each in seen)
-        return decision, list(map(_State, frames, decision.visits, offsets))
+        return decision, list(map(_State, frames, decision.visits))
 
     def plan(self, observation: Any, state: Any, blocked: Any = None) -> Route:
         """The `actions` and `cells` that it intends from here."""
@@ -97,8 +95,7 @@ class Actor:
         if self.picture:
             size = planes_of(observation)[-1].shape[1:]
             grid = (np.multiply(size, grid) // self.picture).tolist()
-        offset = 0.0 if self.bonus is None else _MOST_RISK_OFFSET * float(torch.rand(()))
-        return _State(None, torch.zeros(*grid, device=self.policy.value.device), offset)
+        return _State(None, torch.zeros(*grid, device=self.policy.value.device))
 
 
 def _mask(blocked: Any, visits: Tensor) -> Tensor | None:

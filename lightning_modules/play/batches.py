@@ -10,7 +10,7 @@ from wayfox.datamodules.play.replay import Replay
 from wayfox.lightning_modules.forecast.losses import clip_steps, forecast_loss, target_cells
 from wayfox.lightning_modules.play import losses
 from wayfox.lightning_modules.play.returns import Returns
-from wayfox.networks.play.network import EVENTS, PlayNetwork, nearest_cells
+from wayfox.networks.play.network import EVENTS, WIN, PlayNetwork, nearest_cells
 from wayfox.solvers.expectation import LANDINGS
 
 _CLIPS, _MOVES, _AT_ONCE = 8, 256, 16
@@ -127,7 +127,11 @@ def move_batches(
     row = clips.rows[clip, ahead + 1]
     landings = losses.landing_of(clips.cells.diff(dim=1)[clip, ahead])
     events, weights = returns.events[row], _STEP_WEIGHT**ahead / chances[kept[clip]]
-    landings = landings.masked_fill(replay.terminated[row], -1)
+    # A last picture may hide the agent. But if a win shows that it has moved, that is believed:
+    # the first few wins could otherwise be put down to steps off the grid, which nothing refutes.
+    landings = landings.masked_fill(
+        replay.terminated[row] & ((events != WIN) | (landings == 0)), -1
+    )
     actions = replay.actions[row[:, None] + torch.arange(-1, 1)]
     what = (actions.where(actions >= 0, actions[:, 1:]), landings, events, returns.rewards[row])
     totals = torch.zeros(len(EVENTS)).index_add(0, events, weights)

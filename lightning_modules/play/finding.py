@@ -52,7 +52,9 @@ def finder_batches(
     change counts by how well its colour's movement tells the action.
     """
     pairs, white = _pairs(replay), float(network.white)
-    telling = _telling_colours(replay, white)
+    telling, device = _telling_colours(replay, white), network.white.device
+    is_fixed = torch.eq(*replay.pictures.aminmax(dim=0)).all(dim=0).to(device)
+    network.finder.note_scenery(network.standardised(replay.pictures[0].to(device)), is_fixed)
     drawn = drawn_by(1.0 + _JUMP_WEIGHT * (jumps(replay)[pairs] & (not is_new)), count, _PAIRS)
     shifts = torch.randint(network.cell_pixels, (count, 2)).tolist()
 

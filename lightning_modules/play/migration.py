@@ -7,7 +7,7 @@ from torch import Tensor
 
 from wayfox.networks.play.network import COST, EVENTS, WIN
 
-FORMAT = 3
+FORMAT = 4
 """That of the entry `play` in a checkpoint."""
 
 _SURE = 10.0
@@ -24,7 +24,7 @@ def migrate(checkpoint: dict[str, Any]) -> None:
             f"its replay has format {number}, which is newer than this Wayfox's {FORMAT};"
             " upgrade Wayfox"
         )
-    for step in (_to_format_2, _to_format_3)[number - 1 :]:
+    for step in (_to_format_2, _to_format_3, _to_format_4)[number - 1 :]:
         step(checkpoint)
 
 
@@ -47,7 +47,13 @@ def _to_format_3(checkpoint: dict[str, Any]) -> None:
         weights["model.jump_cost"] = weights.pop("model.setback")
     for optimizer in checkpoint.get("optimizer_states", ()) if _state_dicts(checkpoint) else ():
         (last := optimizer["param_groups"][-1]["params"]).append(last[-1] + 1)
-    checkpoint["play"]["format"] = 3
+
+
+def _to_format_4(checkpoint: dict[str, Any]) -> None:
+    """Until then the finder knew no scenery."""
+    for weights in _state_dicts(checkpoint):
+        weights["model.network.finder.scenery"] = weights["model.value"].new_zeros(0)
+    checkpoint["play"]["format"] = 4
 
 
 def _state_dicts(checkpoint: dict[str, Any]) -> list[dict[str, Tensor]]:

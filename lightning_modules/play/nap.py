@@ -69,6 +69,8 @@ class PlayModule(PlayLoop):
         super().__init__(make_env, settings.steps, settings.memory, seed, no_reward)
         self.model, self.grid = model, tuple(grid)
         self.settings, self.optimization = settings, optimization
+        if not len((finder := model.network.finder).scenery):  # Averaging needs its final shape.
+            finder.note_scenery(torch.zeros(model.network.picture_shape(grid)), torch.tensor(False))
         self._recorded: Sequence[Episode] = ()
         self._stages: list[dict[str, Any]] = []  # Those of the round that are not over.
         self._batches: Callable[[int], Any] | None = None

@@ -1,5 +1,7 @@
 """Find the agent in a picture with no labels: it is the thing whose movement tells the action."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -7,6 +9,7 @@ from torch.nn import functional
 from wayfox.solvers.expectation import LANDINGS
 
 _HIDDEN, _SOFTER = 16, 0.3
+_NO_COLOUR, _SAME_COLOUR, _AGAINST_SCENERY = 1e4, 0.05, 20.0
 _ON_LATTICE = 0.5
 """The least length of the mean of an axis's fractions, taken as points on the unit circle."""
 
@@ -26,10 +29,14 @@ class AgentFinder(nn.Module):
         table: `[9, A]`, the logits of the action, given the offset by which the agent moved.
         offset: `[2]`, is subtracted from each position, so that a lattice lies on whole numbers.
         is_snapped: `[2]`, whether the agent keeps to whole cells on that axis.
+        scenery: `[C, height, width]`, the standardised pixels that have never changed in play, and
+            a huge value elsewhere. They are not the agent, even if they show its idle twin. It is
+            ignored for pictures of another size.
     """
 
     offset: Tensor
     is_snapped: Tensor
+    scenery: Tensor
 
     def __init__(self, channels: int, cell_pixels: int, actions: int) -> None:
         super().__init__()
@@ -39,6 +46,15 @@ class AgentFinder(nn.Module):
         self.table = nn.Parameter(0.5 * torch.randn(len(LANDINGS), actions))
         self.register_buffer("offset", torch.zeros(2))
         self.register_buffer("is_snapped", torch.zeros(2, dtype=torch.bool))
+        self.register_buffer("scenery", torch.zeros(0))
+
+    def note_scenery(self, picture: Tensor, is_fixed: Tensor) -> None:
+        """From a standardised picture, and which of its `[height, width]` pixels never change."""
+        self.scenery = picture.where(is_fixed, _NO_COLOUR).to(self.scenery)
+
+    def _load_from_state_dict(self, state: Any, prefix: str, *rest: Any) -> None:
+        self.scenery = self.scenery.new_empty(state.get(f"{prefix}scenery", self.scenery).shape)
+        super()._load_from_state_dict(state, prefix, *rest)
 
     def heat(self, pictures: Tensor) -> Tensor:
         """`[B, height, width]` chances, for standardised `[B, C, height, width]` pictures."""
@@ -49,6 +65,9 @@ class AgentFinder(nn.Module):
         )
         weight = self.score.weight.expand(colours.shape[0], -1, -1)
         scores = torch.bmm(weight, functional.leaky_relu_(looks, 0.1))[:, 0]
+        if self.scenery.shape == pictures.shape[1:]:
+            is_scenery = (pictures - self.scenery).abs().amax(dim=1) < _SAME_COLOUR
+            scores = scores - _AGAINST_SCENERY * is_scenery.flatten(1)
         return torch.unflatten(scores.float().softmax(dim=1), 1, pictures.shape[2:])
 
     def measured(self, pictures: Tensor) -> Tensor:

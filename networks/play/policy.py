@@ -25,7 +25,7 @@ GIVEN = ("position", "goal")
 _FAINT_WIN = 0.02
 """A lower chance of a win counts as none. It could otherwise be waited for, step after step."""
 
-_FORGETTING, _HURRY, _IMPATIENCE, _BONUS_DECAY = 0.95, 0.4, 0.2, 0.25
+_FORGETTING, _HURRY, _BONUS_DECAY = 0.95, 0.4, 0.25
 
 
 class Terms(NamedTuple):
@@ -71,8 +71,8 @@ class PlayPolicy(nn.Module):
     """Plans through a `PlayNetwork`. The unit of value is a large gain.
 
     The forecast does not know what the agent takes away, so a plan counts one gain at most.
-    The longer it stays on the same cells, the more risk it accepts, or in a game with gains the
-    more it discounts. So it does not wait for ever.
+    Where there are such gains, it discounts more the longer it stays on the same cells. So it does
+    not circle between two of them for ever.
 
     Args:
         network: gives the chances.
@@ -120,7 +120,6 @@ class PlayPolicy(nn.Module):
         goal: Tensor | None = None,
         blocked: Tensor | None = None,
         bonus: Tensor | None = None,
-        risk_offset: Tensor | float = 0.0,
         horizon: int | None = None,
     ) -> Decision:
         """Decide on one step.
@@ -133,7 +132,6 @@ class PlayPolicy(nn.Module):
             blocked: `[B, H, W]`, true for the cells to keep out of. To enter one is a death, and an
                 action whose likeliest landing is blocked is not taken while there is another.
             bonus: `[B, H, W]`, for exploration: what it is worth to end the plan on each cell.
-            risk_offset: `[B]`, for exploration: it is subtracted from the log odds of each harm.
             horizon: the steps to forecast, if they are fewer than the network's.
         """
         network, grid = self.network, visits.shape[1:]
@@ -149,30 +147,18 @@ class PlayPolicy(nn.Module):
         here = functional.one_hot(cell[:, 0] * grid[1] + cell[:, 1], grid[0] * grid[1])
         visits = _FORGETTING * visits + here.view_as(visits)
         stop = None if bonus is None else -bonus * _BONUS_DECAY**visits
-        costs = self.terms(outcomes, visits, blocked, risk_offset).solved(stop)
+        costs = self.terms(outcomes, visits, blocked).solved(stop)
         own = at_cell(costs, cell)
         if blocked is not None:
             likeliest = at_cell(outcomes.landings[:, 0], cell).argmax(dim=2)
             own = own + 1e3 * at_cell(at_landings(blocked), cell).gather(1, likeliest)
         return Decision(own.argmin(dim=1), visits, position, cell, costs, *outcomes)
 
-    def terms(
-        self,
-        outcomes: Outcomes,
-        visits: Tensor,
-        blocked: Tensor | None = None,
-        risk_offset: Tensor | float = 0.0,
-    ) -> Terms:
+    def terms(self, outcomes: Outcomes, visits: Tensor, blocked: Tensor | None = None) -> Terms:
         """What is planned over. The other arguments are as in `forward`."""
         chances = _extended(outcomes.landings)
         events, rewards = (each.unbind(2) for each in outcomes[1:])
-        revisits = (visits - 1).relu().sum(dim=(1, 2))
-        # A steeper discount ends the circling between gains, but would make a far win worthless.
-        has_gains = self.network.moves.mean_rewards[GAIN] > 0
-        impatience = _IMPATIENCE * revisits * ~has_gains / (1 + self.value)
-        odds = _per_sample((-risk_offset - impatience).exp())
-        lowered = odds / (1 + (odds - 1) * (events[DEATH] + events[JUMP])).clamp(min=1e-6)
-        death, jump = (self._lasting(events[each] * lowered) for each in (DEATH, JUMP))
+        death, jump = self._lasting(events[DEATH]), self._lasting(events[JUMP])
         # What seldom ends the episode, such as a pellet that may be the last, is taken only once.
         seldom = events[WIN] * (events[WIN] <= events[GAIN])
         ongoing = seldom * rewards[WIN]
@@ -187,8 +173,10 @@ class PlayPolicy(nn.Module):
 
         forfeit = self.caution + self.value + self.living_cost - _extended(rewards[DEATH])
         costs = self._lasting((-ongoing).relu()) + death * forfeit + jump * self.jump_cost - paid
-        hurry = 1 + _HURRY * revisits * has_gains
-        goes_on = _per_sample(self.discount**hurry) * (1 - win - death - jump).clamp(min=0)
+        # A steeper discount ends the circling between gains, but would make a far win worthless.
+        has_gains = self.network.moves.mean_rewards[GAIN] > 0
+        hurry = 1 + _HURRY * (visits - 1).relu().sum(dim=(1, 2)) * has_gains
+        goes_on = self.discount ** hurry.view(-1, 1, 1, 1, 1) * (1 - win - death - jump).relu()
         # A jump leads nowhere that the plan knows, so the plan goes on from the cell that was left.
         lands = (1 - jump).clamp(min=1e-3)
         landed = chances * lands[:, :, None]
@@ -213,10 +201,6 @@ def _in_sight(gains: Tensor) -> Tensor:
 
 def _extended(values: Tensor) -> Tensor:
     return torch.cat([values, values[:, -1:]], dim=1)
-
-
-def _per_sample(values: Tensor) -> Tensor:
-    return values.view(-1, 1, 1, 1, 1)
 
 
 def at_cell(values: Tensor, cell: Tensor) -> Tensor:
