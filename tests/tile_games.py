@@ -14,6 +14,7 @@ MAPS = {
     # Ice takes the agent down in place of its move, one time in three.
     "ice": ["#######", "#.....#", "#.###.#", "#.~~~C#", "#.OOO.#", "#######"],
     "hall": ["#########", "#.......#", "#...O...#", "#....O..#", "#......C#", "#########"],
+    "pond": ["#######", "#.....#", "#.~~~C#", "#.OOO.#", "#######"],
     "slope": ["#######", "#.~~~.#", "#.~~~.#", "#.~~~.#", "#.~~~.#", "#######"],
 }
 
@@ -100,6 +101,13 @@ class Haunted(Tiles):
             if self.board[aim] == FLOOR and aim != self.cell and not terminated:
                 self.board[tuple(ghost)], self.board[aim] = FLOOR, PIT
         return self.seen(), reward, terminated, truncated, info
+
+
+class Sinking(Tiles):
+    """A pit hides the agent."""
+
+    def seen(self):
+        return self.board.copy() if self.board[self.cell] == PIT else super().seen()
 
 
 class Unpaid(Tiles):

@@ -249,7 +249,7 @@ def observe(
         at: the layout.
         legend: the meaning of the looks.
         habits: `[A, UNKNOWN + 1]`, how often each action led to each move. A hidden agent is taken
-            to have made the usual one, unless it left a trace.
+            to be where it left a trace, or else on ground where it is never seen, such as a hole.
         looks: `[N, H * W]`, the picture after each step.
         actions: `[N]`, the action that led to it, or -1 if it is an episode's first.
         steps: `[N + 1, length]`. The first is the step before them, and the rest are written.
@@ -300,12 +300,22 @@ def _locate(at: Layout, legend: Legend, habits: Ints, seen: Ints, step: Bytes) -
         if cell == found or (found < 0 and (habits[move] or move == STAY)):
             length = abs(move // SIDE - REACH) + abs(move % SIDE - REACH)
             if found < 0:
-                score = legend.is_trace[seen[cell]] + habits[move] / (1 + habits[move])
+                score = 2 * legend.is_trace[seen[cell]] + (not _is_trodden(legend, seen[cell]))
+                score += habits[move] / (1 + habits[move])
             else:  # A usual move explains it better than a return to the first cell.
                 score = 0.9 if move == HOME else (habits[move] > 0) + 1 / (1 + length)
             if score > best:
                 best, best_move = score, move
     return found if found >= 0 else landing_of(at, step, best_move), best_move
+
+
+@inlined
+def _is_trodden(legend: Legend, ground: int) -> bool:
+    """Whether the agent has been seen on it."""
+    is_found = False
+    for look in range(len(legend.poses)):
+        is_found |= legend.poses[look] > 0 and legend.may_hide[look, ground]
+    return is_found
 
 
 @inlined

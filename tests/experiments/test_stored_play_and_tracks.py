@@ -58,7 +58,7 @@ def test_a_run_on_tracks_resumes_with_its_habits():
     assert after.logs["power"] != before.logs["power"]
 
 
-@pytest.mark.parametrize("number", [2, 3])
+@pytest.mark.parametrize("number", [2, 3, 4])
 def test_play_in_a_later_format_gives_the_same_answers_and_resumes_within_its_round(number):
     shutil.copytree(DATA.with_name(f"play-format-{number}"), "later")
     stored = np.load("answers.npz")

@@ -7,6 +7,9 @@ import torch
 
 from wayfox.datamodules.play.replay import Replay
 from wayfox.envs.episode import Episode
+from wayfox.lightning_modules.play.batches import move_batches
+from wayfox.lightning_modules.play.exploring import bonus_of
+from wayfox.lightning_modules.play.finding import finder_batches
 from wayfox.lightning_modules.play.losses import move_loss
 from wayfox.lightning_modules.play.returns import returns_of
 from wayfox.networks import PlayNetwork, PlayPolicy
@@ -85,14 +88,13 @@ def test_an_agent_between_cells_is_moved_to_the_middle_of_its_cell():
 STAY, RIGHT, LEFT = range(3)
 
 
-def steps_in_a_row(cells, start=0, value=0, passes=False, **keys):
+def steps_in_a_row(cells, start=0, passes=False):
     """The actions of a policy that is held on one cell. Each cell is (event, chance, reward).
 
     If the risk `passes`, it always seems to be over one step later.
     """
     moves = [0, LANDINGS.index((0, 1)), LANDINGS.index((0, -1))]
-    width, policy = len(cells), PlayPolicy(PlayNetwork(3, horizon=2), **keys)
-    policy.value.fill_(value)
+    width, policy = len(cells), PlayPolicy(PlayNetwork(3, horizon=2))
     policy.network.moves.sticky.data.fill_(-20)
     policy.network.moves.mean_rewards[GAIN] = any(cell[0] == GAIN for cell in cells)
     events, rewards = torch.zeros(2, 6, 1, width)
@@ -115,11 +117,10 @@ def steps_in_a_row(cells, start=0, value=0, passes=False, **keys):
 FLOOR, COIN = (NOTHING, 1, 0), (WIN, 1, 1)
 
 
-def test_it_waits_at_a_risk_but_not_for_ever_unless_much_is_at_stake():
+def test_it_waits_for_a_risk_to_pass_and_takes_one_that_lasts():
     cells = [FLOOR, (DEATH, 0.1, 0), COIN]
-    actions = list(steps_in_a_row(cells, passes=True))
-    assert (actions[0], actions[-1]) == (STAY, RIGHT)
-    assert set(steps_in_a_row(cells, value=10, passes=True)) == {STAY}
+    assert next(steps_in_a_row(cells, passes=True)) == STAY
+    assert next(steps_in_a_row(cells)) == RIGHT
 
 
 def test_waiting_does_not_make_a_far_win_worthless():
@@ -180,6 +181,43 @@ def test_the_rewards_scale_changes_nothing():
     ends = ["success", "timeout", "ended"] * 3
     one, other = (returns(replay_of(*zip(by * rewards, ends, strict=True))) for by in (1, 3e-7))
     torch.testing.assert_close(one, other, rtol=0, atol=0)
+
+
+def walk(columns, outcome="timeout", twin=None):
+    """A red agent walks along one row of six cells. A blue jewel lies in the last."""
+    pictures = np.zeros((len(columns), 3, 1, 6), "u1")
+    pictures[:, 2, 0, 5] = pictures[range(len(columns)), 0, 0, columns] = 255
+    pictures[:, 0, 0, twin or []] = 255
+    cells, rewards = np.stack([np.zeros_like(columns), columns], 1), np.zeros(len(columns) - 1)
+    actions = np.diff(columns) + 1
+    replay = Replay.of(Episode(pictures, False, cells, None, actions, rewards, outcome))
+    return replay._replace(found=replay.positions)
+
+
+def test_an_idle_twin_is_not_taken_for_the_agent():
+    network, replay = PlayNetwork(3, cell_pixels=1), walk([2, 3, 4, 3, 2, 3], twin=[0])
+    with torch.no_grad():  # It scores red, and so both alike.
+        for weight in network.finder.parameters():
+            weight.zero_()
+        network.finder.look.weight[0, 0], network.finder.score.weight[0, 0] = 30, 1
+    finder_batches(network, replay, 1, is_new=True)
+    found = network.finder(network.standardised(replay.pictures[1:]))
+    assert found.round().tolist() == replay.positions[1:].tolist()
+
+
+def test_the_bonus_is_for_a_colour_that_the_agent_has_not_gone_to_wherever_it_lies():
+    replay = walk([0, 1, 2, 3, 4, 3, 2, 1] * 20)
+    bonus = bonus_of(PlayNetwork(3, cell_pixels=1), replay, torch.zeros(1))
+    plain, moved = torch.zeros(2, 1, 3, 1, 6, dtype=torch.uint8)
+    moved[0, 2, 0, 2] = 255
+    assert (bonus(moved) - bonus(plain))[0, 0].gt(0.5).tolist() == [n == 2 for n in range(6)]
+
+
+@pytest.mark.parametrize(("outcome", "offset"), [("success", (0, 1)), ("crash", None)])
+def test_only_a_win_shows_where_the_last_step_landed(outcome, offset):
+    network, replay = PlayNetwork(3, cell_pixels=1), walk([4, 5], outcome)
+    batch = move_batches(network, replay, returns(replay), 1, 2, 100)(0)
+    assert set(batch.landings.tolist()) == {LANDINGS.index(offset) if offset else -1}
 
 
 def test_the_replay_keeps_its_latest_steps_and_no_clip_crosses_an_episodes_end():

@@ -11,7 +11,7 @@ from minigrid.core.grid import Grid
 from minigrid.core.world_object import Ball, Goal, Key, Wall
 from pytorch_lightning import Trainer
 
-from tests.tile_games import Confetti, Haunted, Road, Tiles, Unpaid
+from tests.tile_games import Confetti, Haunted, Road, Sinking, Tiles, Unpaid
 from wayfox.envs.errors import EnvError
 from wayfox.lightning_modules import RulesModule
 from wayfox.networks.rules.looks import plane_values
@@ -129,6 +129,13 @@ def test_it_learns_the_chance_of_a_slip_and_walks_around_the_ice():
     (slip,) = [each for each in slips if each.held < each.applied]
     assert slip.held / slip.applied == pytest.approx(1 / 3, abs=0.1)
     assert f"(held {slip.held} of {slip.applied} times)" in str(slip)
+    assert returns(module, 30) == [1] * 30
+
+
+def test_an_agent_that_slips_out_of_sight_is_known_to_be_in_the_pit():
+    module = fitted(RulesModule(partial(Sinking, "pond"), 2000, 100_000))
+    ends = [each for each in module.model.learned.rules if each.effect.kind == "end"]
+    assert all(each.held == each.applied for each in ends)
     assert returns(module, 30) == [1] * 30
 
 
