@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from wayfox.networks.play.network import COST, EVENTS, WIN
 
@@ -32,8 +33,6 @@ def _to_format_2(checkpoint: dict[str, Any]) -> None:
     """In format 1 every reward was worth 1 and ended the plan, as a win does."""
     for weights in _state_dicts(checkpoint):
         _add_events(weights)
-    for optimizer in checkpoint.get("optimizer_states", ()):
-        optimizer["state"] = {}  # Its moments have the old shapes, and each stage warms up anew.
     stored, over = checkpoint["play"], {"running": [], "stages": [], "updates": 0, "done": 0}
     replay = stored["experience"] and _replay(dict(stored["experience"]))
     checkpoint["play"] = {"replay": replay, "history": stored["history"], **over}
@@ -50,9 +49,13 @@ def _to_format_3(checkpoint: dict[str, Any]) -> None:
 
 
 def _to_format_4(checkpoint: dict[str, Any]) -> None:
-    """Until then the finder knew no scenery."""
+    """Until then the finder knew no scenery, and no cell had marks for the four edges."""
     for weights in _state_dicts(checkpoint):
         weights["model.network.finder.scenery"] = weights["model.value"].new_zeros(0)
+        for name in (f"{_MOVES}{layer}.weight" for layer in ("leave", "enter", "seek")):
+            weights[name] = functional.pad(weights[name].unflatten(1, (2, -1)), (0, 4)).flatten(1)
+        for optimizer in checkpoint.get("optimizer_states", ()):
+            optimizer["state"] = {}  # Its moments have the old shapes.
     checkpoint["play"]["format"] = 4
 
 

@@ -23,8 +23,11 @@ A win and a death end the episode, and a gain and a cost do not. A jump takes th
 as a lost life does.
 """
 
-_MARKS, _MARK = 2, 4.0
-"""A cell is marked if it is the goal, and if it is inside the grid."""
+_MARKS, _MARK = 6, 4.0
+"""A cell is marked if it is the goal, if it is inside the grid, and for each edge that it is on.
+
+The forecast has no reason to know the edges, but a game may pay for reaching one.
+"""
 
 _MOST_LOG_FACTOR = 8.0
 _HIDDEN, _REWARD_HIDDEN, _DROPOUT = 32, 16, 0.1
@@ -237,7 +240,9 @@ class PlayNetwork(nn.Module):
         """
         rows, columns = (torch.arange(n, device=goal.device) for n in states.shape[2:4])
         is_goal = (rows[:, None] == goal[:, :1, None]) & (columns == goal[:, 1:, None])
-        marks = torch.stack([is_goal, torch.ones_like(is_goal)], dim=3).to(states.dtype)
+        edges = [each == end for each in (rows[:, None], columns) for end in (0, each.max())]
+        marks = torch.broadcast_tensors(is_goal, torch.ones_like(is_goal), *edges)
+        marks = torch.stack(marks, dim=3).to(states.dtype)
         marks = _MARK * marks[:, None].expand(-1, states.shape[1], -1, -1, -1)
         return functional.pad(torch.cat([states, marks], dim=4), (0, 0, 1, 1, 1, 1))
 

@@ -74,6 +74,8 @@ def legend_of(tiles: Bytes, steps: Steps) -> Legend:
     if not revealed.any():
         revealed[is_agent, (counts.sum(axis=0) * ~is_agent).argmax()] = 1
     poses, grounds, may_hide = _layers(flat, is_agent, revealed)
+    is_opaque = is_agent & (np.bincount(poses)[poses] == 1)  # It looks the same on all ground.
+    may_hide[is_opaque] |= _lasting(looks, cells, rows, len(tiles)) & ~is_agent
 
     is_ground = ~(is_agent | is_trace)
     floor = revealed.sum(axis=0).argmax()
@@ -87,6 +89,16 @@ def legend_of(tiles: Bytes, steps: Steps) -> Legend:
     if max(values.max(), poses.max()) > MAX_VALUES:
         raise too_many_looks(MAX_VALUES)
     return Legend(values[grounds], poses, grounds, may_hide, is_trace)
+
+
+def _lasting(looks: Ints, cells: Ints, rows: Ints, count: int) -> Flags:
+    """`[L]`, the grounds that are nearly always still there when the agent leaves them again."""
+    moves = rows[cells[rows] != cells[rows + 1]]
+    comes, goes = moves[:-1], moves[1:]
+    is_stay = cells[comes + 1] == cells[goes]
+    before, after = looks[comes, cells[goes]][is_stay], looks[goes + 1, cells[goes]][is_stay]
+    kept = np.bincount(before, before == after, count)
+    return np.asarray(kept > 0.9 * np.bincount(before, minlength=count))
 
 
 def _layers(flat: Bytes, is_agent: Flags, revealed: Ints) -> tuple[Ints, Ints, Flags]:

@@ -88,13 +88,14 @@ def test_an_agent_between_cells_is_moved_to_the_middle_of_its_cell():
 STAY, RIGHT, LEFT = range(3)
 
 
-def steps_in_a_row(cells, start=0, passes=False):
+def steps_in_a_row(cells, start=0, value=0, passes=False):
     """The actions of a policy that is held on one cell. Each cell is (event, chance, reward).
 
     If the risk `passes`, it always seems to be over one step later.
     """
     moves = [0, LANDINGS.index((0, 1)), LANDINGS.index((0, -1))]
     width, policy = len(cells), PlayPolicy(PlayNetwork(3, horizon=2))
+    policy.value.fill_(value)
     policy.network.moves.sticky.data.fill_(-20)
     policy.network.moves.mean_rewards[GAIN] = any(cell[0] == GAIN for cell in cells)
     events, rewards = torch.zeros(2, 6, 1, width)
@@ -117,10 +118,11 @@ def steps_in_a_row(cells, start=0, passes=False):
 FLOOR, COIN = (NOTHING, 1, 0), (WIN, 1, 1)
 
 
-def test_it_waits_for_a_risk_to_pass_and_takes_one_that_lasts():
+def test_it_waits_at_a_risk_but_not_for_ever_unless_much_is_at_stake():
     cells = [FLOOR, (DEATH, 0.1, 0), COIN]
-    assert next(steps_in_a_row(cells, passes=True)) == STAY
-    assert next(steps_in_a_row(cells)) == RIGHT
+    actions = list(steps_in_a_row(cells, passes=True))
+    assert (actions[0], actions[-1]) == (STAY, RIGHT)
+    assert set(steps_in_a_row(cells, value=10, passes=True)) == {STAY}
 
 
 def test_waiting_does_not_make_a_far_win_worthless():
@@ -192,6 +194,12 @@ def walk(columns, outcome="timeout", twin=None):
     actions = np.diff(columns) + 1
     replay = Replay.of(Episode(pictures, False, cells, None, actions, rewards, outcome))
     return replay._replace(found=replay.positions)
+
+
+def test_each_edge_has_a_mark_of_its_own():
+    marks = PlayNetwork(3).cells(torch.zeros(1, 1, 2, 3, 0), torch.tensor([[-1, -1]]))
+    edges = marks[0, 0, 1:-1, 1:-1, 2:].bool().permute(2, 0, 1).flatten(1).int().tolist()
+    assert edges == [[1, 1, 1, 0, 0, 0], [0, 0, 0, 1, 1, 1], [1, 0, 0] * 2, [0, 0, 1] * 2]
 
 
 def test_an_idle_twin_is_not_taken_for_the_agent():

@@ -2,6 +2,7 @@
 
 from collections import deque
 from copy import copy
+from dataclasses import replace
 from functools import cache, partial
 
 import gymnasium as gym
@@ -11,7 +12,7 @@ from minigrid.core.grid import Grid
 from minigrid.core.world_object import Ball, Goal, Key, Wall
 from pytorch_lightning import Trainer
 
-from tests.tile_games import Confetti, Haunted, Road, Sinking, Tiles, Unpaid
+from tests.tile_games import AGENT, FLOOR, WALL, Confetti, Haunted, Road, Sinking, Tiles, Unpaid
 from wayfox.envs.errors import EnvError
 from wayfox.lightning_modules import RulesModule
 from wayfox.networks.rules.looks import plane_values
@@ -132,11 +133,24 @@ def test_it_learns_the_chance_of_a_slip_and_walks_around_the_ice():
     assert returns(module, 30) == [1] * 30
 
 
-def test_an_agent_that_slips_out_of_sight_is_known_to_be_in_the_pit():
+def test_it_knows_the_ice_that_it_hides_and_the_risk_of_sinking_from_there():
     module = fitted(RulesModule(partial(Sinking, "pond"), 2000, 100_000))
     ends = [each for each in module.model.learned.rules if each.effect.kind == "end"]
-    assert all(each.held == each.applied for each in ends)
+    (slip,) = [each for each in ends if each.held < each.applied]
+    assert [each.feature.source for each in slip.conditions] == ["board"]
+    assert slip.held / slip.applied == pytest.approx(1 / 3, abs=0.1)
     assert returns(module, 30) == [1] * 30
+
+
+def test_an_agent_that_is_out_of_sight_is_where_it_has_never_been_seen():
+    model = trained("lever", 600).model.learned
+    agent, floor, hole = (model.tiles[:, 0, 0, each].argmax() for each in (AGENT, FLOOR, WALL))
+    looks = np.full((2, 5, 5), floor)
+    looks[0, 2, 2], looks[:, 3, 2] = agent, hole
+    slippery = replace(model, habits=np.ones_like(model.habits))
+    step = slippery.observed(looks, np.array([-1, 0]))[1]
+    at = model.layout((5, 5))
+    assert boards_of(at, step[at.size :])[-1][3, 2]
 
 
 def test_it_foresees_crashes_and_the_cars_that_enter_at_random():
