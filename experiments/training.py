@@ -62,8 +62,8 @@ def train(config: Config) -> Finished | None:
         else:
             if is_first:
                 held.enter_context(run_folder.locked(folder))
-            config, last = _resumed(config, folder, recipe.is_offline)
-            if last and _is_over(config, last) and (done := read_results(folder)):
+            config, last = _resumed(config, folder, recipe)
+            if last and _is_over(config, last, recipe) and (done := read_results(folder)):
                 path = config.data.path or config.data.tracks
                 if path and Path(path).exists():  # It may have changed.
                     checked_data(recipe, task_of(config, recipe.needs))
@@ -122,10 +122,10 @@ def checked_data(recipe: Recipe, task: Task) -> TaskData:
     return data
 
 
-def _resumed(config: Config, folder: Path, has_schedule: bool) -> tuple[Config, Saved | None]:
+def _resumed(config: Config, folder: Path, recipe: Recipe) -> tuple[Config, Saved | None]:
     """The config to continue with, and the last checkpoint; None if the run never reached one.
 
-    If the method `has_schedule`, a longer run keeps the length of its learning rate's schedule.
+    If the method is offline, a longer run keeps the length of its learning rate's schedule.
     """
     if config.out is not None and Path(config.out).expanduser().resolve() != folder.resolve():
         raise ConfigError("a run resumes in its own folder; drop out=, or copy the folder first")
@@ -138,7 +138,7 @@ def _resumed(config: Config, folder: Path, has_schedule: bool) -> tuple[Config, 
     last = checkpoints.read(path)
     read_rows(folder)  # A log that cannot be continued is refused before anything is written.
     changed = differences(last.config, config)
-    if config.optimizer.schedule_steps == last.schedule_steps and has_schedule:
+    if config.optimizer.schedule_steps == last.schedule_steps and recipe.is_offline:
         changed = [name for name in changed if name != "optimizer.schedule_steps"]
     if (config.data.footage is None) != (last.config.data.footage is None):
         raise ChangedData(folder, "data.footage was added or removed")
@@ -150,27 +150,14 @@ def _resumed(config: Config, folder: Path, has_schedule: bool) -> tuple[Config, 
                 f" {', '.join(each + '*' * each.endswith('.') for each in _FREE)}."
                 f" To train its weights with other settings, start a new run with init={folder}"
             )
-    if 0 < config.trainer.get("max_steps", -1) < last.step:
-        raise ConfigError(f"trainer.max_steps must be at least {last.step:,}, the run's own step")
-    if config.play.steps < (played := _played(last)):
-        raise ConfigError(f"play.steps must be at least {played:,}, which the run has played")
-    if _LENGTH.intersection(changed) and has_schedule:
+    if _LENGTH.intersection(changed) and recipe.is_offline:
         config = with_values(config, {"optimizer.schedule_steps": last.schedule_steps})
     return config, last
 
 
-def _is_over(config: Config, last: Saved) -> bool:
+def _is_over(config: Config, last: Saved, recipe: Recipe) -> bool:
     """Whether training has reached its last step, or was stopped early by the same callbacks."""
     states = last.content.get("callbacks", {}).values()
     stopped_early = any(isinstance(each, dict) and each.get("stopping_reason") for each in states)
     same_callbacks = "callbacks" not in differences(last.config, config)
-    play = last.content.get("play")
-    has_played = play and play["done"] == play["updates"] and _played(last) == config.play.steps
-    is_last = has_played or last.step == config.trainer.get("max_steps")
-    return is_last or (stopped_early and same_callbacks)
-
-
-def _played(last: Saved) -> int:
-    """The environment steps of a run that learns from play."""
-    history = last.content.get("play", {}).get("history")
-    return int(history[-1]["env_steps"]) if history else 0
+    return recipe.has_ended(config, last) or (stopped_early and same_callbacks)

@@ -61,6 +61,15 @@ class PlayRecipe(Recipe):
         episodes = task.episodes(task.config.data.val_levels * trains, tell_split=False)
         return PlayData(*episodes, keeps_success=task.config.env.success != "reward")
 
+    def has_ended(self, config: Config, last: Saved) -> bool:
+        """Also if all of `play.steps` have been played and learned from."""
+        state = last.content["play"]
+        played = state["history"][-1]["env_steps"] if state["history"] else 0
+        if config.play.steps < played:
+            raise ConfigError(f"play.steps must be at least {played:,}, which the run has played")
+        has_played = played == config.play.steps and state["done"] == state["updates"]
+        return super().has_ended(config, last) or has_played
+
     def controls(self, task: Task) -> dict[str, Control]:
         """Random actions, at the same repeat. They need no pictures, so none is rendered."""
         player = Player(cast(Any, task.environment).blind_env, task.config.env.no_reward)

@@ -69,6 +69,14 @@ class Recipe:
         """Give a new module the weights of the checkpoint that `init` names."""
         saved.fill(module.model)
 
+    def has_ended(self, config: Config, last: Saved) -> bool:
+        """Whether a run that resumes from `last` has its length. A shorter one is refused."""
+        if 0 < config.trainer.get("max_steps", -1) < last.step:
+            raise ConfigError(
+                f"trainer.max_steps must be at least {last.step:,}, the run's own step"
+            )
+        return last.step == config.trainer.get("max_steps")
+
     def results(self, task: Task, module: Method) -> dict[str, Any]:
         """What `results.json` holds besides the figures of each split."""
         return module.further_results()

@@ -134,8 +134,8 @@ class Induction:
         near = allowed[self.features.costs[allowed] < _FAR]
         for condition in best if merits[best][0] else ():
             if condition in best and len(rest := tuple(e for e in best if e != condition)):
-                _, held, failed = self._counted([rest], yes, no)[0][0]
-                again = rest + self._grown(held, failed, near, is_exact, 2.0, False)
+                left = self._counted([rest], yes, no)[0][0]
+                again = rest + self._grown(left.held, left.failed, near, is_exact, 2.0, False)
                 best = best_with([again[:_MOST_CONDITIONS]])
         return best
 

@@ -15,7 +15,7 @@ Ints = NDArray[np.signedinteger[Any]]
 MAX_LOOKS, MAX_VALUES = 1024, 250
 """The most different tiles in a game, and the most values that one plane of the board takes."""
 
-_HUE_LEVELS, _LEAST_KEPT = 4, 0.7
+_HUE_LEVELS, _MANY_COLOURS, _LEAST_KEPT = 4, 5, 0.7
 
 
 class Looks:
@@ -106,8 +106,10 @@ def _pattern(tile: Bytes) -> tuple[int, ...]:
 def _finest(pattern: tuple[int, ...], others: list[tuple[int, ...]]) -> tuple[int, ...]:
     """The same pattern, or one that it would be if a few of its colours did not happen to match.
 
-    A grey key on grey grid lines is thus a key like the others.
+    A grey key on grey grid lines is thus a key like the others. Among few colours it is no chance.
     """
+    if max(pattern) + 1 < _MANY_COLOURS:
+        return pattern
     near = (each for each in others if max(each) + 1 <= (max(pattern) + 1) / _LEAST_KEPT)
     return max((e for e in near if len({*zip(e, pattern, strict=True)}) == max(e) + 1), key=max)
 

@@ -58,8 +58,8 @@ class Machine(NamedTuple):
 def machine_of(at: Layout, features: Features, rules: Sequence[Rule], actions: int) -> Machine:
     """A cell changes as the likeliest of its rules says, if that is more likely than not."""
     kept = [each for each in rules if each.effect.kind not in _ON_BOARD or _is_likely(each)]
-    for plane, value in _wanderers(rules):
-        kept = [_sparing(each, plane, value) for each in kept]
+    for wanderer in _wanderers(rules):
+        kept = [_sparing(each, *wanderer) for each in kept]
     # A thing that no rule moves vanishes, which tells the search that the rules are at a loss.
     planes = {each.effect.plane for each in rules if each.effect.kind == "thing"}
     lost = [Rule(Effect("thing", UNKNOWN, plane), (), 0, 1) for plane in planes]

@@ -135,8 +135,9 @@ def cell_in(at: Layout, step: Bytes, state: int) -> int:
 @inlined
 def gap_to(at: Layout, step: Bytes, plane: int) -> int:
     """The rows and columns between the agent and the plane's first thing, after the step."""
-    cells, agent = at.rows * at.columns, cell_in(at, step, at.size)
-    thing = int(step[at.size + plane * cells :][:cells].argmax())
+    cells, agent, thing = at.rows * at.columns, cell_in(at, step, at.size), 0
+    while thing < cells - 1 and not step[at.size + plane * cells + thing]:
+        thing += 1
     rows, columns = thing // at.columns - agent // at.columns, thing % at.columns
     return abs(rows) + abs(columns - agent % at.columns)
 

@@ -12,7 +12,7 @@ from gymnasium import spaces
 from tests.agents import trained
 from wayfox.conf import ConfigError, load_config
 from wayfox.experiments import load_policy, train
-from wayfox.lightning_modules import Shaping, SprlModule
+from wayfox.lightning_modules import PpoModule, Shaping, SprlModule
 from wayfox.lightning_modules.rl.policy_gradient import advantages, clipped_loss
 from wayfox.networks.observations import Layout, as_tensors
 from wayfox.networks.rl.actor_critic import ActorCritic
@@ -258,3 +258,12 @@ def test_the_policy_and_rnet_learn_from_rendered_pictures(fit):
 def test_pictures_that_cannot_be_read_are_refused(fit, keys, message):
     with pytest.raises(ConfigError, match=message):
         fit(keys)
+
+
+@pytest.mark.parametrize(("kind", "preset"), [(PpoModule, "ppo"), (SprlModule, "sprl")])
+def test_a_modules_defaults_are_those_of_its_preset(kind, preset):
+    env, config = gym.make(name := "CartPole-v1"), load_config([f"experiment={preset}"])
+    model = ActorCritic(Encoder(env.observation_space), env.observation_space, env.action_space)
+    module = kind(model, name)
+    assert vars(module.settings).items() <= vars(config.ppo).items()
+    assert module.optimization.lr == config.optimizer.lr
