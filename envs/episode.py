@@ -1,7 +1,7 @@
 """The one record of an episode. Training data, evaluation and reports all read it."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
 import gymnasium as gym
@@ -127,16 +127,6 @@ class Episode:
         """`[2C, height, width]`, the previous and the current picture."""
         both = self.clip(step - 1, step + 1)
         return both.reshape(-1, *both.shape[2:])
-
-    def last(self, steps: int) -> "Episode":
-        """Its last `steps` steps, with their pictures in memory."""
-        first = max(self.steps - steps, 0)
-        parts = {name: getattr(self, name) for name in ("positions", "actions", "rewards")}
-        parts |= {"goal": self.goal} if self.goal is not None and self.goal.ndim == 2 else {}
-        cut = {name: each[first:] for name, each in parts.items() if each is not None}
-        return replace(
-            self, pictures=self.clip(first - 1, self.steps + 1), has_previous=True, **cut
-        )
 
 
 @dataclass(frozen=True)

@@ -89,6 +89,10 @@ class Replay(NamedTuple):
         """The rows at which an action was taken. The next row has the picture after it."""
         return (self.actions >= 0).nonzero()[:, 0]
 
+    def grid(self, cell_pixels: int) -> list[int]:
+        """The rows and columns of its pictures."""
+        return [side // cell_pixels for side in self.pictures.shape[2:]]
+
     def ahead(self, rows: Tensor, steps: int) -> tuple[Tensor, Tensor]:
         """`[B, 2 + steps]` rows from the previous one on, and which `[B, steps]` were taken."""
         later = (rows[:, None] + torch.arange(-1, steps + 1)).clamp(max=len(self.actions) - 1)

@@ -36,8 +36,7 @@ class Clips(NamedTuple):
     @classmethod
     def at(cls, replay: Replay, rows: Tensor, steps: int, cell_pixels: int) -> "Clips":
         """Those that begin at `rows`."""
-        grid = [side // cell_pixels for side in replay.pictures.shape[2:]]
-        later, is_taken = replay.ahead(rows, steps)
+        (later, is_taken), grid = replay.ahead(rows, steps), replay.grid(cell_pixels)
         positions = replay.found[later[:, 1:]].nan_to_num()
         fractions = positions[:, 0] - nearest_cells(positions[:, 0], grid)
         return cls(later, is_taken, fractions, nearest_cells(positions - fractions[:, None], grid))
@@ -86,14 +85,13 @@ def forecast_batches(
     """`count` batches, by their numbers. A new forecast begins with short clips."""
     firsts = replay.steps[torch.randint(len(replay.steps), (count, _CLIPS))]
     progress = torch.arange(count) / count if is_new else torch.rand(count).sqrt()
-    grid = [side // network.cell_pixels for side in replay.pictures.shape[2:]]
 
     def batch(number: int) -> ForecastBatch:
         steps = clip_steps(horizon, float(progress[number]))
         clips = Clips.at(replay, firsts[number], steps, network.cell_pixels)
         # An episode's last picture may already show the next one.
         is_shown = clips.is_taken & ~replay.terminated[clips.rows[:, 1:-1]]
-        counted = target_cells(clips.cells[:, 1:], is_shown, grid)
+        counted = target_cells(clips.cells[:, 1:], is_shown, replay.grid(network.cell_pixels))
         return ForecastBatch(replay.pictures[clips.rows], clips.fractions, counted)
 
     return batch

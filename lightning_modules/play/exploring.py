@@ -27,8 +27,7 @@ def bonus_of(network: PlayNetwork, replay: Replay, rewards: Tensor) -> Callable[
     that of a jewel which lies elsewhere in each level. `rewards` are the replay's, in large gains.
     """
     side, white, steps = network.cell_pixels, float(network.white), replay.steps
-    grid = [each // side for each in replay.pictures.shape[2:]]
-    cells = nearest_cells(replay.found.nan_to_num(), grid)
+    cells = nearest_cells(replay.found.nan_to_num(), grid := replay.grid(side))
     visits = torch.zeros(grid).index_put(tuple(cells[steps].T), torch.ones(()), accumulate=True)
     by_place = (1 + 4 * visits / visits.mean()).rsqrt()
 

@@ -52,9 +52,7 @@ def finder_batches(
     change counts by how well its colour's movement tells the action.
     """
     pairs, white = _pairs(replay), float(network.white)
-    telling, device = _telling_colours(replay, white), network.white.device
-    is_fixed = torch.eq(*replay.pictures.aminmax(dim=0)).all(dim=0).to(device)
-    network.finder.note_scenery(network.standardised(replay.pictures[0].to(device)), is_fixed)
+    telling = _telling_colours(replay, white)
     drawn = drawn_by(1.0 + _JUMP_WEIGHT * (jumps(replay)[pairs] & (not is_new)), count, _PAIRS)
     shifts = torch.randint(network.cell_pixels, (count, 2)).tolist()
 
@@ -66,6 +64,13 @@ def finder_batches(
         return FinderBatch(pictures, replay.actions[rows], weights, shifts[number], progress)
 
     return batch
+
+
+def note_scenery(network: PlayNetwork, replay: Replay) -> None:
+    """Tell the finder which pixels have never changed."""
+    is_fixed = torch.eq(*replay.pictures.aminmax(dim=0)).all(dim=0).to(network.white.device)
+    first = network.standardised(replay.pictures[0].to(is_fixed.device))
+    network.finder.note_scenery(first, is_fixed)
 
 
 @torch.no_grad()

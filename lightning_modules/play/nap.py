@@ -28,10 +28,10 @@ from wayfox.rollouts.boards.seeing import Framed
 from wayfox.rollouts.episodes import TRAINING_SEEDS, Act
 from wayfox.rollouts.making import Env
 
-_UPDATES = {"finder": (300, 50, 50), "forecaster": (250, 100, 300), "moves": (125, 125, 600)}
+_UPDATES = {"finder": (300, 50, 50), "forecaster": (250, 100, 300), "moves": (125, 125, 1250)}
 """For each part of the network: its updates in a usual first, middle and last round."""
 
-_MOVE_CLIPS = (1250, 1000, 6000)
+_MOVE_CLIPS = (1250, 1000, 8000)
 _METRICS = {"finder": "finder_loss", "forecaster": "forecast_loss", "moves": "loss"}
 _RARE_JUMPS = 0.005
 
@@ -205,6 +205,7 @@ class PlayModule(PlayLoop):
     def _draw(self, part: str, count: int) -> Callable[[int], Any]:
         network, replay, is_new = self.model.network, self.replay, len(self.history) == 1
         if part == "finder":
+            finding.note_scenery(network, replay)
             return finding.finder_batches(network, replay, count, is_new)
         if part == "forecaster":
             return forecast_batches(network, replay, count, self._horizon, is_new)

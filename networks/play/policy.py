@@ -25,7 +25,7 @@ GIVEN = ("position", "goal")
 _FAINT_WIN = 0.02
 """A lower chance of a win counts as none. It could otherwise be waited for, step after step."""
 
-_FORGETTING, _HURRY, _IMPATIENCE, _BONUS_DECAY = 0.95, 0.4, 0.2, 0.25
+_FORGETTING, _HURRY, _BONUS_DECAY = 0.95, 0.4, 0.25
 
 
 class Terms(NamedTuple):
@@ -71,8 +71,7 @@ class PlayPolicy(nn.Module):
     """Plans through a `PlayNetwork`. The unit of value is a large gain.
 
     The forecast does not know what the agent takes away, so a plan counts one gain at most.
-    The longer it stays on the same cells, the more risk it accepts, or in a game with gains the
-    more it discounts. So it does not wait for ever.
+    In a game with gains, it discounts more the longer it stays on the same cells.
 
     Args:
         network: gives the chances.
@@ -147,25 +146,18 @@ class PlayPolicy(nn.Module):
         here = functional.one_hot(cell[:, 0] * grid[1] + cell[:, 1], grid[0] * grid[1])
         visits = _FORGETTING * visits + here.view_as(visits)
         stop = None if bonus is None else -bonus * _BONUS_DECAY**visits
-        costs = self.terms(outcomes, visits, blocked, bonus is not None).solved(stop)
+        costs = self.terms(outcomes, visits, blocked).solved(stop)
         own = at_cell(costs, cell)
         if blocked is not None:
             likeliest = at_cell(outcomes.landings[:, 0], cell).argmax(dim=2)
             own = own + 1e3 * at_cell(at_landings(blocked), cell).gather(1, likeliest)
         return Decision(own.argmin(dim=1), visits, position, cell, costs, *outcomes)
 
-    def terms(
-        self, outcomes: Outcomes, visits: Tensor, blocked: Tensor | None, explores: bool = False
-    ) -> Terms:
-        """What is planned over. One that `explores` has a bonus to keep it from waiting."""
+    def terms(self, outcomes: Outcomes, visits: Tensor, blocked: Tensor | None) -> Terms:
+        """What is planned over."""
         chances = _extended(outcomes.landings)
         events, rewards = (each.unbind(2) for each in outcomes[1:])
-        revisits = (visits - 1).relu().sum(dim=(1, 2)).view(-1, 1, 1, 1, 1)
-        # A steeper discount ends the circling between gains, but would make a far win worthless.
-        has_gains = self.network.moves.mean_rewards[GAIN] > 0
-        odds = (-_IMPATIENCE * (not explores) * revisits * ~has_gains / (1 + self.value)).exp()
-        lowered = odds / (1 + (odds - 1) * (events[DEATH] + events[JUMP])).clamp(min=1e-6)
-        death, jump = (self._lasting(events[each] * lowered) for each in (DEATH, JUMP))
+        death, jump = self._lasting(events[DEATH]), self._lasting(events[JUMP])
         # What seldom ends the episode, such as a pellet that may be the last, is taken only once.
         seldom = events[WIN] * (events[WIN] <= events[GAIN])
         ongoing = seldom * rewards[WIN]
@@ -180,7 +172,9 @@ class PlayPolicy(nn.Module):
 
         forfeit = self.caution + self.value + self.living_cost - _extended(rewards[DEATH])
         costs = self._lasting((-ongoing).relu()) + death * forfeit + jump * self.jump_cost - paid
-        hurry = 1 + _HURRY * revisits * has_gains
+        # A steeper discount ends the circling between gains, but would make a far win worthless.
+        has_gains = self.network.moves.mean_rewards[GAIN] > 0
+        hurry = 1 + _HURRY * has_gains * (visits - 1).relu().sum(dim=(1, 2)).view(-1, 1, 1, 1, 1)
         goes_on = self.discount**hurry * (1 - win - death - jump).relu()
         # A jump leads nowhere that the plan knows, so the plan goes on from the cell that was left.
         lands = (1 - jump).clamp(min=1e-3)

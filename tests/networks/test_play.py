@@ -9,7 +9,7 @@ from wayfox.datamodules.play.replay import Replay
 from wayfox.envs.episode import Episode
 from wayfox.lightning_modules.play.batches import move_batches
 from wayfox.lightning_modules.play.exploring import bonus_of
-from wayfox.lightning_modules.play.finding import finder_batches
+from wayfox.lightning_modules.play.finding import note_scenery
 from wayfox.lightning_modules.play.losses import move_loss
 from wayfox.lightning_modules.play.returns import returns_of
 from wayfox.networks import PlayNetwork, PlayPolicy
@@ -118,11 +118,11 @@ def steps_in_a_row(cells, start=0, value=0, passes=False):
 FLOOR, COIN = (NOTHING, 1, 0), (WIN, 1, 1)
 
 
-def test_it_waits_at_a_risk_but_not_for_ever_unless_much_is_at_stake():
+def test_it_waits_for_a_risk_to_pass_and_takes_a_lasting_one_unless_much_is_at_stake():
     cells = [FLOOR, (DEATH, 0.1, 0), COIN]
-    actions = list(steps_in_a_row(cells, passes=True))
-    assert (actions[0], actions[-1]) == (STAY, RIGHT)
-    assert set(steps_in_a_row(cells, value=10, passes=True)) == {STAY}
+    assert next(steps_in_a_row(cells, passes=True)) == STAY
+    assert next(steps_in_a_row(cells)) == RIGHT
+    assert set(steps_in_a_row(cells, value=10)) == {STAY}
 
 
 def test_waiting_does_not_make_a_far_win_worthless():
@@ -208,7 +208,7 @@ def test_an_idle_twin_is_not_taken_for_the_agent():
         for weight in network.finder.parameters():
             weight.zero_()
         network.finder.look.weight[0, 0], network.finder.score.weight[0, 0] = 30, 1
-    finder_batches(network, replay, 1, is_new=True)
+    note_scenery(network, replay)
     found = network.finder(network.standardised(replay.pictures[1:]))
     assert found.round().tolist() == replay.positions[1:].tolist()
 
