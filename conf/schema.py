@@ -217,7 +217,8 @@ class Sprl:
     dual_lr: float = key(0.001, "the rate of that ascent, once a rollout", 0, 1e6)
     beta: float = key(0.7, "scale-free: the cost's weight beside the advantage", 0, 100)
     barrier: float = key(0.06, "scale-free: keeps every action possible", 0, 100)
-    fade: float = key(1.0, "scale-free: the share of both that success removes", 0, 1)
+    imitation: float = key(1.0, "scale-free: the weight of imitating routes to a reward", 0, 100)
+    fade: float = key(1.0, "scale-free: the share of all three that success removes", 0, 1)
     step_penalty: float = key(0.01, "scale-free: a share of the largest reward", 0, 100)
     memory: int = key(256, "scale-free: how many steps back a revisit is charged", 0, 10_000)
 

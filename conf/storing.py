@@ -15,6 +15,7 @@ from wayfox.files import without_secrets
 BEFORE_THE_KEY: dict[str, Any] = {
     "forecast.veto": False,
     "ppo.standardise": False,
+    "sprl.imitation": 0.0,
     "sprl.memory": 0,
 }
 """For a key that a stored config may lack, the value that does what was done before it existed.

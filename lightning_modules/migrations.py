@@ -42,6 +42,7 @@ CHANGES: dict[int, dict[str, Callable[[Arguments], Arguments]]] = {
         "Stages": lambda given: {"veto": False} | given,
     },
     2: {
+        "ScaleFree": lambda given: {"imitation": 0.0} | given,
         "Stages": _renamed(mark_flips=None),
     },
 }

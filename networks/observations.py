@@ -61,6 +61,10 @@ class Layout:
         """Whether the space is a dict with this entry."""
         return any(path[:1] == (key,) for path in self._paths)
 
+    def field(self, key: str) -> str | None:
+        """The records' field for that entry of a dict, if it has one and that is an array."""
+        return self._names[self._paths.index((key,))] if (key,) in self._paths else None
+
     def arrays(self, observations: Any) -> list[Any]:
         """The arrays of one observation or of a batch, in the order of `parts`."""
         return [reduce(getitem, path, observations) for path in self._paths]

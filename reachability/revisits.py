@@ -15,30 +15,28 @@ from wayfox.reachability.transitions import digests
 
 _KEY_SIZE, _CHUNK_STEPS, _MEMORY_BYTES = 32, 32, 10**9
 
-_RECENT_STEPS = 64
-
 
 class Revisits:
     """Compares each state with the earlier ones since its episode's last reward.
 
-    A state costs 1 if it equals one of them. Otherwise RNet is asked about the most similar one
-    that lies a whole window back or more, since the later ones are near on any path. Similar means
-    near under a fixed random projection, whose keys never go stale. So RNet is asked once for each
-    step, and neither time nor memory grows with the episode's length. Its answer costs from -0.5 to
-    0.5: it is unsure about most new states, which must not cost half as much as repeats.
+    A state that equals the one before it costs 1, and one that equals an older one less, down to 0
+    at the memory's end. So a longer loop is cheaper even where all states have been seen.
+
+    For a new state, RNet is asked about the most similar one that lies a whole window back or more,
+    since the later ones are near on any path. Similar means near under a fixed random projection,
+    whose keys never go stale. So RNet is asked once for each step, and neither time nor memory
+    grows with the episode's length. Its answer costs from -0.5 to 0.5: it is unsure about most new
+    states, which must not cost half as much as repeats.
 
     Args:
         space: the observation space.
         cost: has the RNet and the window. Without an RNet, only exact repeats cost.
         steps: how far back it looks, in 1 GB at most.
-        older: the cost of an exact repeat after more than 64 steps.
     """
 
-    def __init__(
-        self, space: Space[Any], cost: StreamingCost | None, steps: int, older: float
-    ) -> None:
+    def __init__(self, space: Space[Any], cost: StreamingCost | None, steps: int) -> None:
         self.rnet, self.window = (cost.rnet, cost.k + cost.tolerance) if cost else (None, 1)
-        self.steps, self.older, self._time, self._layout = steps, older, 0, Layout(space)
+        self.steps, self._time, self._layout = steps, 0, Layout(space)
 
     def __call__(
         self, states: States, rewarded: NDArray[np.bool_], ended: NDArray[np.bool_]
@@ -86,7 +84,7 @@ class Revisits:
         found = np.reshape(digests(states.ravel()), states.shape)
         self._times[places], self._digests[:, 0, places] = now[:, 0], found.T
         earlier = (self._times >= first.T[..., None]) & (self._times < now)  # [N, T, size]
-        weights = earlier * np.where(self._times < now - _RECENT_STEPS, self.older, 1.0)
+        weights = earlier * (1 - (now - self._times - 1) / self.steps)
         costs = weights.max(2, initial=0, where=self._digests == found.T[..., None]).T
         if self.rnet:
             self._states[places], self._keys[:, places] = states, (keys := self._keys_of(states))

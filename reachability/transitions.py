@@ -64,9 +64,14 @@ def joined(steps: Sequence[Steps]) -> Steps:
     return Steps(*whole, sum(episodes, []))  # type: ignore[call-arg]  # noqa: RUF017
 
 
+def contents(states: States) -> list[bytes]:
+    """The bytes of each of `[M]` states."""
+    return list(np.ascontiguousarray(states).view(f"V{states.itemsize}").tolist())
+
+
 def digests(states: States) -> list[int]:
-    """A number for each of `[M]` states, by which it is known again. A picture is too large."""
-    return list(map(hash, np.ascontiguousarray(states).view(f"V{states.itemsize}").tolist()))
+    """A number for each, by which it is known again. A picture is too large to keep for that."""
+    return list(map(hash, contents(states)))
 
 
 def name_of(env: Any) -> str:

@@ -52,12 +52,11 @@ class Shaping:
         budget: the mean cost of a step that dual ascent steers `lam` towards; None keeps it fixed.
         dual_lr: the rate of that ascent, which takes one step after each rollout.
         beta: the cost's weight in PPO's advantage, in standard deviations of the reward's.
-        barrier: the weight of the mean log-probability of all discrete actions. It keeps the cost
-            from ruling out an action that is useless in most states, such as picking up a key.
+        barrier: the weight of the mean log-probability of all actions. It keeps the cost from
+            ruling out an action that is useless in most states, such as picking up a key.
+        imitation: the weight of the log-probability of the actions on routes that led to a reward.
         memory: how many steps back a revisit is charged; 0 for none. That charge is centred and
             goes into the reward, so that the critic carries it back over the whole loop.
-        older: what an exact repeat after more than 64 steps costs. With 1, all loops would cost
-            the same once a small world has been seen.
         fade: the share of those weights and of an automatic `lam` that is gone once all recent
             episodes are won.
         step_penalty: subtracted at every step, as a share of the largest reward.
@@ -77,8 +76,8 @@ class Shaping:
     dual_lr: float = 0.0
     beta: float = 0.0
     barrier: float = 0.0
+    imitation: float = 0.0
     memory: int = 0
-    older: float = 0.25
     fade: float = 1.0
     step_penalty: float = 0.0
     count_bonus: float = 0.0
@@ -90,18 +89,23 @@ class Shaping:
         if self.lam != "auto" or self.budget is not None:
             check_range(self, "lam")
         check_range(self, "dual_lr", "beta", "barrier", "step_penalty", "count_bonus")
-        check_range(self, "reward_clip")
-        check_range(self, "bonus", "budget", "fade", "older", high=1)
+        check_range(self, "imitation", "reward_clip")
+        check_range(self, "bonus", "budget", "fade", high=1)
         check_counts(self, "memory", low=0)
         self.rnet = self.cost.rnet if self.cost else None
         self._visits, self._means, self._steps = Counter[int](), dict[str, float](), 0
 
     def attach(self, space: Space[Any], no_reward: float = 0.0) -> None:
-        """Get ready for observations of `space`. A cost has a `no_reward` of its own."""
+        """Get ready for observations of `space`."""
         if self.rnet:
             self.rnet.attach(space)
         self._no_reward = no_reward
-        self.revisits = Revisits(space, self.cost, self.memory, self.older)
+        self.revisits = Revisits(space, self.cost, self.memory)
+
+    @property
+    def no_reward(self) -> float:
+        """The reward that counts as none. A cost may find its own as it goes."""
+        return self.cost.no_reward if self.cost else self._no_reward
 
     def __call__(
         self,
@@ -126,7 +130,7 @@ class Shaping:
         size = float(np.abs(rewards).max())
         size *= bool(rewards.max() > 0 or size > 1)
         self.largest_reward = max(self.largest_reward, *gathered(size))
-        unit, none = self.largest_reward or 1, self.cost.no_reward if self.cost else self._no_reward
+        unit, none = self.largest_reward or 1, self.no_reward
 
         charges = np.full(rewards.shape, self.step_penalty, np.float64)
         weight = left * _REVISIT_WEIGHT * bool(self.memory)
@@ -185,6 +189,7 @@ class ScaleFree(Shaping):
 
     beta: float = 0.7
     barrier: float = 0.06
+    imitation: float = 1.0
     memory: int = 256
     step_penalty: float = 0.01
     forfeit: ClassVar[float] = 2

@@ -49,9 +49,8 @@ class Shaper:
         self.rnet, self._won = rnet or OnlineRNet(**settings), deque[bool](maxlen=100)
         make = StreamingCost.scale_free if is_auto else StreamingCost
         self._cost = make(self.rnet, int(is_auto) if tolerance is None else tolerance, no_reward)
-        # Cheaper long loops made Stable-Baselines3, which has no barrier, learn DoorKey later.
         self._shaping = (
-            ScaleFree(self._cost, lam=lam, step_penalty=0, memory=self.episode_memory, older=1)
+            ScaleFree(self._cost, lam=lam, step_penalty=0, memory=self.episode_memory)
             if is_auto
             else Shaping(self._cost, lam=lam)
         )

@@ -44,7 +44,7 @@ _REFUSED = {
 }
 """The Trainer's arguments that do not apply, each with the key to use instead."""
 
-_SCALE_FREE_KEYS = ("sprl.beta", "sprl.barrier", "sprl.fade", "sprl.step_penalty", "sprl.memory")
+_SCALE_FREE = ("beta", "barrier", "imitation", "fade", "memory", "step_penalty")
 
 
 def controls(config: Config) -> dict[str, Any]:
@@ -161,7 +161,8 @@ class Sprl(Ppo):
 
     def ignored_keys(self, config: Config) -> tuple[str, ...]:
         """Those of the form that is not in use."""
-        return ("sprl.dual_lr",) if config.sprl.lam is None else _SCALE_FREE_KEYS
+        unused = ("dual_lr",) if config.sprl.lam is None else _SCALE_FREE
+        return tuple(f"sprl.{name}" for name in unused)
 
     def shaping(self, config: Config, env: Probed) -> Shaping:
         """The scale-free form, unless `sprl.lam` asks for the published one."""
@@ -169,8 +170,8 @@ class Sprl(Ppo):
         if sprl.lam is not None:
             given |= {name: getattr(sprl, name) for name in ("lam", "bonus", "budget", "dual_lr")}
             return Shaping(self.cost(config, env), **given)
-        given |= {name: getattr(sprl, name) for name in ("beta", "barrier", "fade", "memory")}
-        given["step_penalty"] += sprl.step_penalty
+        given |= {name: getattr(sprl, name) for name in _SCALE_FREE}
+        given["step_penalty"] += config.ppo.step_penalty
         return ScaleFree(self.cost(config, env) if sprl.beta else None, **given)
 
     def cost(self, config: Config, env: Probed) -> StreamingCost:

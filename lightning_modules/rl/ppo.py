@@ -22,6 +22,7 @@ from wayfox.lightning_modules.rl.policy_gradient import (
     cost_advantages,
     diagnostics,
 )
+from wayfox.lightning_modules.rl.self_imitation import RewardedRoutes
 from wayfox.lightning_modules.rl.settings import PpoSettings
 from wayfox.networks.observations import as_tensors
 from wayfox.networks.rl.actor_critic import ActorCritic
@@ -82,6 +83,7 @@ class PpoModule(Method):
         # RNet is no submodule: it keeps its own weights in step between the processes.
         self.rnet, self.tally = self.shaping.rnet, Tally(validations=[])
         self.collector: Collector | None = None
+        self._routes = RewardedRoutes(model.layout, settings.envs)
         self._lacks_unit = False
 
     def forward(self, observations: Any) -> Tensor:
@@ -135,6 +137,8 @@ class PpoModule(Method):
             advantage, excess, detours, figures = self._estimates(steps, inputs, old.values)
         left = 1 - self.shaping.fade * self.tally.recent_success
         returns, penalty = old.values + excess, left * self.shaping.beta * detours
+        if imitation := left * self.shaping.imitation:
+            self._routes.add(steps, hidden, actions, self.shaping.no_reward)
 
         learns, log_ratios = any(weight.requires_grad for weight in encoder.parameters()), []
         for rows in (batches := self._minibatches()):
@@ -148,6 +152,8 @@ class PpoModule(Method):
             entropy = new.entropies.mean()
             loss = loss + settings.value_weight * value_loss - settings.entropy * entropy
             loss = loss + left * self.shaping.barrier * new.barrier
+            if imitation and len(self._routes):
+                loss = loss + imitation * self._imitation_loss(1 + len(batch) // 8)
             self._descend(loss, counted=rows is batches[-1])
         learning = {"loss": loss, "value_loss": value_loss, "entropy": entropy}
         last_pass = torch.cat(log_ratios[-settings.minibatches :])
@@ -223,6 +229,12 @@ class PpoModule(Method):
         )
         arrays = np.stack([policy, critic, cost_advantages(costs, steps.ended)]) * ~steps.idle
         return *torch.from_numpy(arrays).flatten(1).to(values), figures
+
+    def _imitation_loss(self, count: int) -> Tensor:
+        """How unlikely the policy is to take so many steps of the routes that led to a reward."""
+        model, shown = self.model, self._routes.sample(count, self._rng, self.device)
+        inputs = model.recall(model.encoder(shown.states), shown.hidden.to(self.dtype))
+        return -(shown.weights * model.assess(inputs, shown.actions).log_probabilities).mean()
 
     def _minibatches(self) -> list[Tensor]:
         """`[L, B]` steps for each: single ones, or for a recurrent policy whole rollouts."""

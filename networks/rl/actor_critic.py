@@ -20,14 +20,14 @@ class Assessment(NamedTuple):
     """What the networks say of `B` states and the actions that were taken in them.
 
     Attributes:
-        barrier: the negated mean log-probability of all discrete choices; 0 for a `Box`. The other
-            three are `[B]`.
+        barrier: the negated mean log-probability of all choices, or for a `Box` of all samples from
+            -1 to 1. The other three are `[B]`.
     """
 
     log_probabilities: Tensor
     entropies: Tensor
     values: Tensor
-    barrier: Tensor | float
+    barrier: Tensor
 
 
 @rebuildable
@@ -108,7 +108,8 @@ class ActorCritic(nn.Module):
             taken = logs.gather(0, (actions.reshape(len(actions), -1) + firsts).T)
             return Assessment(taken.sum(0), -(logs.exp() * logs).sum(0), values, -logs.mean())
         normal = torch.distributions.Normal(outputs, self.log_std.exp(), validate_args=False)
-        return Assessment(normal.log_prob(actions).sum(1), normal.entropy().sum(1), values, 0.0)
+        barrier = ((outputs.square() + 1 / 3) / (2 * normal.variance) + self.log_std).mean()
+        return Assessment(normal.log_prob(actions).sum(1), normal.entropy().sum(1), values, barrier)
 
     @torch.no_grad()
     def sample(

@@ -218,6 +218,6 @@ def test_the_two_forms_do_not_mix(fit):
         SprlModule(
             model, Corridor, shaping=Shaping(StreamingCost(OnlineRNet())), scale_free=ScaleFree()
         )
-    for name in ("beta", "barrier", "fade", "step_penalty"):
+    for name in ("beta", "barrier", "imitation", "fade", "step_penalty"):
         with pytest.raises(ValueError, match=name):
             ScaleFree(**{name: -1})
