@@ -37,8 +37,16 @@ for _name, _noise in (("DoorKey-8x8", {"sensor": 0.1}), ("KeyCorridorS3R2", {"sc
         kwargs={"task": f"MiniGrid-{_name}-v0", **_noise},
     )
 gymnasium.register("wayfox/MontezumaRevenge-v0", "wayfox.envs.suites:montezuma")
+gymnasium.register(
+    "wayfox/MontezumaRevenge-42x42-v0", "wayfox.envs.suites:montezuma", kwargs={"half_size": True}
+)
 gymnasium.register("wayfox/FetchPush-v0", "wayfox.envs.suites:fetch_push")
 gymnasium.register("wayfox/MyWayHome-v0", "wayfox.envs.suites:my_way_home")
+gymnasium.register(
+    "wayfox/MyWayHome-30x40-v0",
+    "wayfox.envs.suites:my_way_home",
+    kwargs={"small_screen": True, "half_size": True},
+)
 gymnasium.register("wayfox/ProcgenMaze-v0", "wayfox.envs.procgen:Maze")
 gymnasium.register("wayfox/ProcgenLeaper-v0", "wayfox.envs.procgen:Leaper")
 gymnasium.register("wayfox/Currents-v0", "wayfox.envs.worlds.currents:Currents")

@@ -13,17 +13,17 @@ rnet:
   k: 5
   negative_bias: 10
   lr: 0.001
-  batches: 16
 ppo:
-  envs: 16
-  rollout: 100
-  epochs: 4
-  gamma: 0.98
+  envs: 32
+  rollout: 50
+  epochs: 8
+  gamma: 0.95
+  gae_lambda: 0.9
   entropy: 0
-  hidden: 256
+  hidden: 128
 optimizer:
-  lr: 0.0003
+  lr: 0.0005
 trainer:
-  max_steps: 6250 # rollouts of 16 x 100 steps, 10 million in all
-  val_check_interval: 250
+  max_steps: 3125 # rollouts of 32 x 50 steps, 5 million in all
+  val_check_interval: 125
   log_every_n_steps: 1

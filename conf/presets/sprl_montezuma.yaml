@@ -1,29 +1,30 @@
-# SPRL on Montezuma's Revenge; needs the extra atari
+# SPRL on Montezuma's Revenge, small enough for one CPU core; needs the extra atari
 method: sprl
 env:
-  id: wayfox/MontezumaRevenge-v0
+  id: wayfox/MontezumaRevenge-42x42-v0
 data:
   val_levels: 8
   test_levels: 16
 network:
   target: encoder
+  kwargs:
+    convolutions: [[16, 4, 3], [32, 3, 2]]
+    picture_features: 128
 rnet:
   k: 8
   negative_bias: 20
-  lr: 0.0005
-  batches: 12
-  batch_size: 32
+  lr: 0.001
+  batches: 8
+  batch_size: 64
+  convolutions: [[8, 4, 3], [16, 3, 2]]
 ppo:
-  envs: 8
+  envs: 16
   rollout: 128
-  epochs: 2
-  gamma: 0.99
-  clip: 0.1
-  hidden: 256
+  minibatches: 8
   reward_clip: 1
 optimizer:
-  lr: 0.00025
+  lr: 0.001
 trainer:
-  max_steps: 50000 # rollouts of 8 x 128 steps, 51 million in all
-  val_check_interval: 1000
+  max_steps: 4883 # rollouts of 16 x 128 steps, 10 million in all
+  val_check_interval: 250
   log_every_n_steps: 1
