@@ -1,7 +1,8 @@
 """From a command's arguments to its config: the preset, then files, then the command line."""
 
+import math
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -72,7 +73,19 @@ def with_preset(settings: Sequence[Setting]) -> Config:
     }
     files = [PRESETS[name], *(_OVERLAYS / f"{each}.yaml" for each in overlays if overlays[each])]
     layers = [setting for path in files for setting in flattened(_built_in(path))]
-    return _config([Setting("experiment", name, name), *layers, *settings])
+    config = _config([Setting("experiment", name, name), *layers, *settings])
+    is_resnet = config.network.target == "resnet18" and name in ("baseline", "nap_resnet18")
+    return _shortened(config, given) if is_resnet and not is_own_world else config
+
+
+def _shortened(config: Config, given: Collection[str]) -> Config:
+    """A ResNet fits few of Jewel Hunt's levels sooner, so its default length follows them."""
+    share = (config.data.levels / Config().data.levels) ** (2 / 3)
+    if share >= 1 or {"trainer.max_steps", "trainer.max_epochs"} & {*given}:
+        return config
+    steps = math.ceil(share * config.trainer["max_steps"])
+    checks = {} if "trainer.val_check_interval" in given else {"val_check_interval": -(-steps // 2)}
+    return with_values(config, {"trainer": config.trainer | {"max_steps": steps, **checks}})
 
 
 def _has_video(folder: Any) -> bool:

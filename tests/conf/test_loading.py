@@ -192,6 +192,23 @@ def test_sprl_is_scale_free_unless_lam_is_given(preset):
     assert (published.lam, published.tolerance) == (0.01, 0)
 
 
+@pytest.mark.parametrize(
+    ("keys", "steps", "interval"),
+    [
+        ("experiment=baseline data.levels=30", 435, 218),
+        ("experiment=nap_resnet18 data.levels=30", 580, 290),
+        ("experiment=nap_resnet18 data.levels=30 trainer.val_check_interval=50", 580, 50),
+        ("experiment=nap_resnet18 data.levels=30 trainer.max_steps=6000", 6000, 1000),
+        ("experiment=nap_resnet18 data.levels=5000", 6000, 1000),
+        ("experiment=baseline data.levels=30 env.id=wayfox/Traffic-v0", 4500, 1500),
+        ("experiment=nap data.levels=30", 300, 150),
+    ],
+)
+def test_a_resnet_trains_for_fewer_steps_on_fewer_levels_of_jewel_hunt(keys, steps, interval):
+    trainer = load_config(keys.split()).trainer
+    assert (trainer["max_steps"], trainer["val_check_interval"]) == (steps, interval)
+
+
 def test_a_stored_config_that_lacks_a_key_keeps_the_old_behaviour(tmp_path, monkeypatch):
     monkeypatch.setitem(BEFORE_THE_KEY, "nap.goal_prior", False)
     monkeypatch.setitem(BEFORE_THE_KEY, "nap.backend", "torch")
