@@ -62,7 +62,9 @@ def train(config: Config) -> Finished | None:
         else:
             if is_first:
                 held.enter_context(run_folder.locked(folder))
-            config, last = _resumed(config, folder, recipe)
+            config, last = _resumed(config, folder, recipe.is_offline)
+            if last:
+                recipe.check_length(config, last)
             if last and _is_over(config, last, recipe) and (done := read_results(folder)):
                 path = config.data.path or config.data.tracks
                 if path and Path(path).exists():  # It may have changed.
@@ -122,7 +124,7 @@ def checked_data(recipe: Recipe, task: Task) -> TaskData:
     return data
 
 
-def _resumed(config: Config, folder: Path, recipe: Recipe) -> tuple[Config, Saved | None]:
+def _resumed(config: Config, folder: Path, is_offline: bool) -> tuple[Config, Saved | None]:
     """The config to continue with, and the last checkpoint; None if the run never reached one.
 
     If the method is offline, a longer run keeps the length of its learning rate's schedule.
@@ -138,7 +140,7 @@ def _resumed(config: Config, folder: Path, recipe: Recipe) -> tuple[Config, Save
     last = checkpoints.read(path)
     read_rows(folder)  # A log that cannot be continued is refused before anything is written.
     changed = differences(last.config, config)
-    if config.optimizer.schedule_steps == last.schedule_steps and recipe.is_offline:
+    if config.optimizer.schedule_steps == last.schedule_steps and is_offline:
         changed = [name for name in changed if name != "optimizer.schedule_steps"]
     if (config.data.footage is None) != (last.config.data.footage is None):
         raise ChangedData(folder, "data.footage was added or removed")
@@ -150,7 +152,7 @@ def _resumed(config: Config, folder: Path, recipe: Recipe) -> tuple[Config, Save
                 f" {', '.join(each + '*' * each.endswith('.') for each in _FREE)}."
                 f" To train its weights with other settings, start a new run with init={folder}"
             )
-    if _LENGTH.intersection(changed) and recipe.is_offline:
+    if _LENGTH.intersection(changed) and is_offline:
         config = with_values(config, {"optimizer.schedule_steps": last.schedule_steps})
     return config, last
 

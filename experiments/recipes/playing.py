@@ -61,13 +61,16 @@ class PlayRecipe(Recipe):
         episodes = task.episodes(task.config.data.val_levels * trains, tell_split=False)
         return PlayData(*episodes, keeps_success=task.config.env.success != "reward")
 
+    def check_length(self, config: Config, last: Saved) -> None:
+        """Also in steps of play."""
+        super().check_length(config, last)
+        if config.play.steps < (played := _played(last)):
+            raise ConfigError(f"play.steps must be at least {played:,}, which the run has played")
+
     def has_ended(self, config: Config, last: Saved) -> bool:
         """Also if all of `play.steps` have been played and learned from."""
         state = last.content["play"]
-        played = state["history"][-1]["env_steps"] if state["history"] else 0
-        if config.play.steps < played:
-            raise ConfigError(f"play.steps must be at least {played:,}, which the run has played")
-        has_played = played == config.play.steps and state["done"] == state["updates"]
+        has_played = _played(last) == config.play.steps and state["done"] == state["updates"]
         return super().has_ended(config, last) or has_played
 
     def controls(self, task: Task) -> dict[str, Control]:
@@ -191,3 +194,8 @@ class Rules(PlayRecipe):
 
 def _cell(problem: Problem) -> tuple[int, int]:
     return cell_of(cast(tuple[int, int], problem.picture), problem.grid)
+
+
+def _played(last: Saved) -> int:
+    history = last.content["play"]["history"]
+    return history[-1]["env_steps"] if history else 0

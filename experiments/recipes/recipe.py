@@ -69,12 +69,15 @@ class Recipe:
         """Give a new module the weights of the checkpoint that `init` names."""
         saved.fill(module.model)
 
-    def has_ended(self, config: Config, last: Saved) -> bool:
-        """Whether a run that resumes from `last` has its length. A shorter one is refused."""
+    def check_length(self, config: Config, last: Saved) -> None:
+        """Refuse to resume from `last` with a length that it has passed."""
         if 0 < config.trainer.get("max_steps", -1) < last.step:
             raise ConfigError(
                 f"trainer.max_steps must be at least {last.step:,}, the run's own step"
             )
+
+    def has_ended(self, config: Config, last: Saved) -> bool:
+        """Whether a run that resumes from `last` has its length."""
         return last.step == config.trainer.get("max_steps")
 
     def results(self, task: Task, module: Method) -> dict[str, Any]:

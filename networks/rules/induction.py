@@ -83,7 +83,7 @@ class Induction:
         ]
         (found, yes, no), is_exact = self._counted(kept, yes, no), self.is_exact
         while len(yes) and len(found) < _MOST_RULES:
-            best = self._best(yes, no, is_exact)
+            best = self._best_conjunction(yes, no, is_exact)
             (rule,), *left = self._counted([best], yes, no)
             if is_exact and (len(rule.failed) or len(rule.held) < min(3, len(yes) / 20)):
                 is_exact = False  # Something that the state does not show decides it.
@@ -109,7 +109,7 @@ class Induction:
         found = [Covered(*each) for each in zip(rules, held, failed, strict=False) if len(each[1])]
         return found, held[-1], failed[-1]
 
-    def _best(self, yes: Examples, no: Examples, is_exact: bool) -> Conjunction:
+    def _best_conjunction(self, yes: Examples, no: Examples, is_exact: bool) -> Conjunction:
         """The try that explains the most for its length. Memory is the last resort."""
         sources = np.array([each.source for each in self.features.names])[self.allowed]
         present, merits = self.allowed[~np.isin(sources, MEMORY)], {}
@@ -119,14 +119,14 @@ class Induction:
 
         def best_with(grown: Iterable[Conjunction]) -> Conjunction:
             for each in dict.fromkeys(grown):
-                conditions, held, failed = self._pruned(each, yes, no, is_exact)
+                conditions, held, failed = self._prune(each, yes, no, is_exact)
                 length = 0.5 + sum(map(self._cost, conditions))
                 merit = held * (held / (held + failed)) ** 16 / length
                 merits[conditions] = (is_exact and not failed, merit, held, failed)
             return max(merits, key=merits.__getitem__)
 
         for allowed in [present, self.allowed][: 1 + (len(present) < len(sources))]:
-            best = best_with(self._grown(yes, no, allowed, is_exact, *each) for each in tries)
+            best = best_with(self._grow(yes, no, allowed, is_exact, *each) for each in tries)
             *_, held, failed = merits[best]
             if not failed and held >= min(len(yes), max(_TRUSTED, len(yes) / 20)):
                 break
@@ -135,11 +135,11 @@ class Induction:
         for condition in best if merits[best][0] else ():
             if condition in best and len(rest := tuple(e for e in best if e != condition)):
                 left = self._counted([rest], yes, no)[0][0]
-                again = rest + self._grown(left.held, left.failed, near, is_exact, 2.0, False)
+                again = rest + self._grow(left.held, left.failed, near, is_exact, 2.0, False)
                 best = best_with([again[:_MOST_CONDITIONS]])
         return best
 
-    def _grown(
+    def _grow(
         self,
         yes: Examples,
         no: Examples,
@@ -179,7 +179,7 @@ class Induction:
         # Conditions that are not significant stay only if they leave no exception.
         return tuple(conditions[:sure] if len(no) else conditions)
 
-    def _pruned(
+    def _prune(
         self, grown: Conjunction, yes: Examples, no: Examples, is_exact: bool
     ) -> tuple[Conjunction, int, int]:
         """The conjunction without what it does not need, and how often it holds and fails."""

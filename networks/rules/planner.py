@@ -87,7 +87,7 @@ class Planner:
         """The best action. It is taken only by `take`."""
         key = self.key(self.following())
         if explores != self._explores or key not in self._policy:
-            self._explores, self._policy = explores, self._searched(explores)
+            self._explores, self._policy = explores, self._search(explores)
         return self._policy[key][0]
 
     def take(self, action: int) -> int:
@@ -125,7 +125,7 @@ class Planner:
         """That of the step's first state."""
         return key_of(self.machine, step)
 
-    def _searched(self, explores: bool) -> dict[int, tuple[int, int]]:
+    def _search(self, explores: bool) -> dict[int, tuple[int, int]]:
         is_moving, aim = self.model.is_moving, self._aim(explores)
         horizon = _HORIZON // 3 if explores else _HORIZON * (1 + (aim.win < np.inf))
         depth = min(self.depth or self.budget, horizon if is_moving else self.budget)

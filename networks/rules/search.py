@@ -31,7 +31,7 @@ _NEARER = 0.95
 _UNEXAMINED = 0.02
 """The chance of an end that is assumed after an unlikely outcome which the beam left out."""
 
-_NEAR_MISS = 0.01
+_GAP_COST = 0.01
 """The share of an end's cost that each cell between the agent and a ball adds to it."""
 
 _NODES, _EDGES = 3, 2
@@ -344,5 +344,5 @@ def _outcome(
         elif end > 0.5:
             # If all seems lost, the agent goes for the ball: that is where a rule may be missing.
             gap = gap_to(machine.at, step, place // machine.at.values)
-            reward -= _NEAR_MISS * abs(aim.end_cost) * gap
+            reward -= _GAP_COST * abs(aim.end_cost) * gap
     return reward * (not aim.explores) - end * aim.end_cost, end, home
