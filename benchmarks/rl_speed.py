@@ -1,9 +1,9 @@
 """PPO's and SPRL's speed beside Stable-Baselines3's: `python -m benchmarks.rl_speed [PART...]`.
 
 `vectors` trains on MiniGrid's DoorKey-8x8 with the `sprl` preset, and needs the extra `envpool`.
-`pictures` trains on Montezuma's Revenge with `sprl_montezuma`, and needs the extra `atari`. All get
-the same settings and networks. Each rate is that of the fastest of a few rollouts with its update,
-in steps for each second of CPU time, threads included. It exits 1 if a target is missed.
+`pictures` trains DQN's convolutions on Montezuma's Revenge at 84x84, and needs the extra `atari`.
+All get the same settings and networks. Each rate is that of the fastest of a few rollouts with its
+update, in steps for each second of CPU time, threads included. It exits 1 if a target is missed.
 """
 
 import sys
@@ -28,6 +28,11 @@ from wayfox.experiments.tasks import task_of
 from wayfox.rollouts import EnvMaker
 
 _TASK = "MiniGrid-DoorKey-8x8-v0"
+_PICTURES = (
+    "experiment=sprl env.id=wayfox/MontezumaRevenge-v0 ppo.envs=8 ppo.rollout=128 ppo.epochs=2"
+    " ppo.hidden=256 optimizer.lr=0.00025 rnet.k=8 rnet.negative_bias=20 rnet.batches=12"
+    " rnet.batch_size=32"
+)
 _WARM_UP, _TIMED = 2, 2
 """Rollouts. RNet has its first triplets by the end of the warm-up."""
 
@@ -87,7 +92,7 @@ def vectors(targets: Targets) -> None:
 
 def pictures(targets: Targets) -> None:
     """Also in bfloat16, which is fast only on a CPU that has instructions for it."""
-    config = load_config([keys := "experiment=sprl_montezuma"])
+    config = load_config((keys := _PICTURES).split())
     ppo, layers = config.ppo, [config.ppo.hidden] * 2
 
     def their_model() -> PPO:

@@ -1,8 +1,7 @@
 """Where a step of the published suites goes: `python -m benchmarks.suites`.
 
-It times two rollouts of each preset, and of each cell of the `suites` sweep, on one thread. The
-simulator's time is that of stepping the vector environment. It needs the extras atari, doom and
-fetch.
+It times two rollouts of each preset on one thread. The simulator's time is that of stepping the
+vector environment. It needs the extras atari, doom and fetch.
 """
 
 import time
@@ -13,7 +12,6 @@ import torch
 from pytorch_lightning.callbacks import LambdaCallback
 
 from wayfox.conf import Config, load_config
-from wayfox.conf.sweep_file import load_sweep
 from wayfox.experiments.fitting.trainer import build_trainer, quiet_lightning
 from wayfox.experiments.recipes import recipe_of
 from wayfox.experiments.tasks import task_of
@@ -50,16 +48,12 @@ def rates(config: Config) -> tuple[float, float]:
 def main() -> None:
     """Print the table."""
     torch.set_num_threads(1)
-    print("| preset | settings | steps a second | the simulator's share | hours for a full run |")
-    print("| --- | --- | --- | --- | --- |")
-    for cell in load_sweep(["sweep=suites"]).cells:
-        if cell.config.method == "sprl":
-            preset = load_config([f"experiment={cell.x}"])
-            full = preset.trainer["max_steps"] * preset.ppo.envs * preset.ppo.rollout
-            for name, config in (("the preset's", preset), ("the sweep's", cell.config)):
-                rate, share = rates(config)
-                figures = f"{rate:,.0f} | {share:.0%} | {full / rate / 3600:.1f}"
-                print(f"| `{cell.x}` | {name} | {figures} |", flush=True)
+    print("| preset | steps a second | the simulator's share | hours for a full run |")
+    print("| --- | --- | --- | --- |")
+    for name in ("sprl_doom", "sprl_fetch", "sprl_montezuma"):
+        rate, share = rates(config := load_config([f"experiment={name}"]))
+        full = config.trainer["max_steps"] * config.ppo.envs * config.ppo.rollout
+        print(f"| `{name}` | {rate:,.0f} | {share:.0%} | {full / rate / 3600:.1f} |", flush=True)
 
 
 if __name__ == "__main__":

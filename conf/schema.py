@@ -203,6 +203,7 @@ class Ppo:
     step_penalty: float = key(0.0, "a control: a share of the largest reward", 0, 1e6)
     count_bonus: float = key(0.0, "a control: added, divided by the root of the visits", 0, 1e6)
     recurrent: bool = key(False, "give the policy a GRU, which remembers the episode")
+    spread: float | None = key(None, "fixes the standard deviation of Box actions", 1e-6, 100)
 
 
 @dataclass(frozen=True)

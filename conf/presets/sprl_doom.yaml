@@ -26,6 +26,6 @@ ppo:
 optimizer:
   lr: 0.0005
 trainer:
-  max_steps: 150 # rollouts of 16 x 128 steps, 307,200 in all
+  max_steps: 500 # rollouts of 16 x 128 steps, 1 million in all
   val_check_interval: 50
   log_every_n_steps: 1

@@ -21,6 +21,9 @@ ppo:
   gae_lambda: 0.9
   entropy: 0
   hidden: 128
+  spread: 0.4 # a learned one stays near 0.9, which is too coarse to aim a push
+sprl:
+  barrier: 0
 optimizer:
   lr: 0.0005
 trainer:

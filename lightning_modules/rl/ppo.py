@@ -153,7 +153,7 @@ class PpoModule(Method):
             loss = loss + settings.value_weight * value_loss - settings.entropy * entropy
             loss = loss + left * self.shaping.barrier * new.barrier
             if imitation and len(self._routes):
-                loss = loss + imitation * self._imitation_loss(1 + len(batch) // 8)
+                loss = loss + imitation * self._imitation_loss(len(batch))
             self._descend(loss, counted=rows is batches[-1])
         learning = {"loss": loss, "value_loss": value_loss, "entropy": entropy}
         last_pass = torch.cat(log_ratios[-settings.minibatches :])
@@ -230,9 +230,9 @@ class PpoModule(Method):
         arrays = np.stack([policy, critic, cost_advantages(costs, steps.ended)]) * ~steps.idle
         return *torch.from_numpy(arrays).flatten(1).to(values), figures
 
-    def _imitation_loss(self, count: int) -> Tensor:
-        """How unlikely the policy is to take so many steps of the routes that led to a reward."""
-        model, shown = self.model, self._routes.sample(count, self._rng, self.device)
+    def _imitation_loss(self, batch_size: int) -> Tensor:
+        """How unlikely the policy is to take steps of the routes that led to a reward."""
+        model, shown = self.model, self._routes.sample(batch_size, self._rng, self.device)
         inputs = model.recall(model.encoder(shown.states), shown.hidden.to(self.dtype))
         return -(shown.weights * model.assess(inputs, shown.actions).log_probabilities).mean()
 

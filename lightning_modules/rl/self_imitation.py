@@ -74,8 +74,12 @@ class RewardedRoutes:
             if gain or has_ended:
                 route.clear()
 
-    def sample(self, count: int, rng: np.random.Generator, device: torch.device) -> Shown:
-        """So many steps. One weighs less if its route led to a smaller reward than another's."""
+    def sample(self, batch_size: int, rng: np.random.Generator, device: torch.device) -> Shown:
+        """An eighth as many steps as PPO's batch has; in hindsight, where routes abound, as many.
+
+        A step weighs less if its route led to a smaller reward than another's.
+        """
+        count = batch_size if self._goals else 1 + batch_size // 8
         drawn = [self._kept[each] for each in rng.integers(len(self), size=count).tolist()]
         states, hidden, actions, gains = zip(*drawn, strict=True)
         largest = max(filter(None, gains), default=1)

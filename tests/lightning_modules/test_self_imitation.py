@@ -22,7 +22,7 @@ def kept(space, states, rewards, ends=(), cut=None):
         routes.add(steps, -numbers[part].float(), numbers[part], no_reward=-1)
     if not len(routes):
         return []
-    shown = routes.sample(5000, np.random.default_rng(0), torch.device("cpu"))
+    shown = routes.sample(40_000, np.random.default_rng(0), torch.device("cpu"))
     assert torch.equal(shown.hidden, -shown.actions.float())
     columns = (shown.actions[:, 0], shown.states[-1].flatten(), shown.weights)
     return sorted(set(zip(*(each.tolist() for each in columns), strict=True)))
@@ -64,6 +64,15 @@ def test_a_boxs_barrier_is_least_for_the_normal_that_is_nearest_to_all_actions()
     assert model.log_std.grad.tolist() == pytest.approx([0, 0], abs=1e-6)
     model.log_std.data.fill_(-3)
     assert model.assess(torch.zeros(4, 2), torch.zeros(4, 2)).barrier > 50
+
+
+def test_a_fixed_spread_holds_for_samples_and_their_probabilities_whatever_was_learned():
+    space = spaces.Box(-1, 1, (1,))
+    model, learned = (ActorCritic(Encoder(space), space, space, spread=s) for s in (0.4, None))
+    model.load_state_dict(learned.state_dict())
+    assert model.choose(torch.zeros(1, 1), torch.ones(1, 1)).item() == pytest.approx(0.4)
+    found = model.assess(torch.zeros(1, 1), torch.zeros(1, 1)).log_probabilities.exp()
+    assert found.item() == pytest.approx(1 / (0.4 * np.sqrt(2 * np.pi)))
 
 
 class PaysOnce(gym.Env):
