@@ -203,7 +203,8 @@ class Ppo:
     step_penalty: float = key(0.0, "a control: a share of the largest reward", 0, 1e6)
     count_bonus: float = key(0.0, "a control: added, divided by the root of the visits", 0, 1e6)
     recurrent: bool = key(False, "give the policy a GRU, which remembers the episode")
-    spread: float | None = key(None, "fixes the standard deviation of Box actions", 1e-6, 100)
+    spread: float | None = key(None, "Box actions' standard deviation; null learns it", 1e-6, 100)
+    spread_rollouts: int = key(1, "the rollouts over which it goes there from 1", 1, 10**9)
 
 
 @dataclass(frozen=True)

@@ -16,14 +16,14 @@ rnet:
 ppo:
   envs: 32
   rollout: 50
-  epochs: 8
+  epochs: 16
   gamma: 0.95
   gae_lambda: 0.9
   entropy: 0
   hidden: 128
-  spread: 0.4 # a learned one stays near 0.9, which is too coarse to aim a push
-sprl:
-  barrier: 0
+  # Wide actions teach where the block goes, but are too coarse to aim a push.
+  spread: 0.3
+  spread_rollouts: 350
 optimizer:
   lr: 0.0005
 trainer:

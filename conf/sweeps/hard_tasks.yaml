@@ -1,4 +1,4 @@
-# SPRL and its controls on five of MiniGrid's hardest tasks; needs the extra envpool
+# SPRL and its strongest control on five of MiniGrid's hardest tasks; needs the extra envpool
 x: env.id
 grid:
   experiment: sprl
@@ -24,8 +24,3 @@ series:
     - {<<: [*exact, *corridor]}
     - {<<: [*exact, *maze]}
     - {<<: [*exact, *untuned]}
-  imitation alone:
-    - {<<: [&alone {seed: 0, sprl: {beta: 0, memory: 0, barrier: 0, step_penalty: 0}}, *door]}
-    - {<<: [*alone, *corridor]}
-    - {<<: [*alone, *maze]}
-    - {<<: [*alone, *untuned]}

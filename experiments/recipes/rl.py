@@ -138,8 +138,7 @@ class Ppo(Recipe):
         encoder = self.network(config, offered, space=env.observation_space)
         try:
             spaces = (env.observation_space, env.action_space)
-            ppo = config.ppo
-            return ActorCritic(encoder, *spaces, ppo.hidden, ppo.recurrent, ppo.spread)
+            return ActorCritic(encoder, *spaces, config.ppo.hidden, config.ppo.recurrent)
         except (TypeError, ValueError, RuntimeError) as error:
             raise ConfigError(f"env.id={config.env.id} does not fit the policy: {error}") from None
 

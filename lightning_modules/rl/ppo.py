@@ -85,6 +85,8 @@ class PpoModule(Method):
         self.collector: Collector | None = None
         self._routes = RewardedRoutes(model.layout, settings.envs)
         self._lacks_unit = False
+        if model.log_std is not None:
+            model.log_std.requires_grad_(settings.spread is None)
 
     def forward(self, observations: Any) -> Tensor:
         """The most likely actions for a batch of observations, each as an episode's first."""
@@ -124,6 +126,9 @@ class PpoModule(Method):
     def training_step(self, batch: object) -> None:
         """Collect a rollout, estimate its advantages, and improve the policy on it."""
         settings, model, encoder = self.settings, self.model, self.model.encoder
+        if settings.spread is not None and model.log_std is not None:
+            share = min(1, (self.global_step + 1) / settings.spread_rollouts)
+            model.log_std.data.fill_(np.log1p(share * (settings.spread - 1)))
         steps, actions, hidden = cast(Collector, self.collector).collect(settings.rollout)
         if self._lacks_unit:
             self._rescale_critic(steps)

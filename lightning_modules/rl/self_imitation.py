@@ -14,7 +14,7 @@ from wayfox.envs.outcomes import is_gain
 from wayfox.networks.observations import Layout, as_tensors
 from wayfox.reachability.transitions import Steps, contents
 
-_KEPT, _LONGEST, _MEMORY_BYTES = 8192, 256, 10**9
+_KEPT, _KEPT_IN_HINDSIGHT, _LONGEST, _MEMORY_BYTES = 8192, 32_768, 256, 10**9
 _GOALS = ("achieved_goal", "desired_goal")
 
 _FAR_ENOUGH, _ARRIVED = 0.25, 0.1
@@ -39,6 +39,7 @@ class RewardedRoutes:
 
     If the observations hold an `achieved_goal` and a `desired_goal`, as Gymnasium-Robotics' do, the
     route of an episode that ends with no reward is kept too, as one to the goal that it achieved.
+    Such routes abound, so four times as many steps are kept.
 
     Args:
         layout: the states'. Large ones make both numbers smaller, to fit in 1 GB.
@@ -49,10 +50,11 @@ class RewardedRoutes:
         kind, (achieved, desired) = layout.dtype, map(layout.field, _GOALS)
         are_alike = achieved and desired and kind[achieved] == kind[desired]
         self._goals = [str(achieved), str(desired)] if are_alike else []
-        share = min(1, _MEMORY_BYTES / kind.itemsize / (_KEPT + envs * _LONGEST))
+        kept = _KEPT_IN_HINDSIGHT if are_alike else _KEPT
+        share = min(1, _MEMORY_BYTES / kind.itemsize / (kept + envs * _LONGEST))
         self._kind, self._longest = kind, math.ceil(share * _LONGEST)
         self._open: list[dict[bytes, tuple[Any, Any]]] = [{} for _ in range(envs)]
-        self._kept = deque[tuple[bytes, Any, Any, float | None]](maxlen=math.ceil(share * _KEPT))
+        self._kept = deque[tuple[bytes, Any, Any, float | None]](maxlen=math.ceil(share * kept))
 
     def __len__(self) -> int:
         return len(self._kept)
@@ -75,7 +77,7 @@ class RewardedRoutes:
                 route.clear()
 
     def sample(self, batch_size: int, rng: np.random.Generator, device: torch.device) -> Shown:
-        """An eighth as many steps as PPO's batch has; in hindsight, where routes abound, as many.
+        """An eighth as many steps as PPO's batch has; in hindsight, as many.
 
         A step weighs less if its route led to a smaller reward than another's.
         """

@@ -22,12 +22,14 @@ class PpoSettings:
     value_weight: float = 0.5
     max_grad_norm: float = 0.5
     asynchronous: bool = False
+    spread: float | None = None
+    spread_rollouts: int = 1
 
     def __post_init__(self) -> None:
-        check_counts(self, "envs", "rollout", "epochs", "minibatches")
+        check_counts(self, "envs", "rollout", "epochs", "minibatches", "spread_rollouts")
         check_range(self, "gamma", "gae_lambda", high=1)
         check_range(self, "entropy", "value_weight")
-        check_range(self, "clip", "max_grad_norm", low=1e-6)
+        check_range(self, "clip", "max_grad_norm", "spread", low=1e-6)
         if self.envs * self.rollout < 2 * self.minibatches:
             raise ValueError(
                 f"minibatches must leave each at least 2 of the {self.envs * self.rollout} steps"

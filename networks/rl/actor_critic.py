@@ -34,8 +34,8 @@ class Assessment(NamedTuple):
 class ActorCritic(nn.Module):
     """Two separate tanh networks on one encoder's features.
 
-    Each discrete part of an action is categorical. A `Box` is Gaussian, with a spread that is the
-    same in every state. Samples from -1 to 1 span its bounds, where it has both. If it holds
+    Each discrete part of an action is categorical. A `Box` is Gaussian, with a learned spread that
+    is the same in every state. Samples from -1 to 1 span its bounds, where it has both. If it holds
     integers, the action is rounded.
 
     Args:
@@ -45,7 +45,6 @@ class ActorCritic(nn.Module):
         hidden: the width of each network's two hidden layers.
         recurrent: both also read the hidden state of a GRU of that width, which is 0 at an
             episode's start. Otherwise the hidden state is `[B, 0]`.
-        spread: the standard deviation of a `Box`'s samples. By default it is learned, from 1.
     """
 
     def __init__(
@@ -55,7 +54,6 @@ class ActorCritic(nn.Module):
         action_space: Space[Any],
         hidden: int = 64,
         recurrent: bool = False,
-        spread: float | None = None,
     ) -> None:
         super().__init__()
         self.encoder, self.layout, self.space = encoder, Layout(observation_space), action_space
@@ -63,8 +61,7 @@ class ActorCritic(nn.Module):
         self.observation_space, self.choices = observation_space, _choices(action_space)
         self.outputs = outputs = sum(self.choices) or math.prod(action_space.shape or ())
         if not self.choices:
-            self.log_std = nn.Parameter(torch.zeros(outputs), requires_grad=spread is None)
-            self.spread, self.units = spread, _units(action_space)
+            self.log_std, self.units = nn.Parameter(torch.zeros(outputs)), _units(action_space)
         self.features = feature_count(encoder, observation_space)
         self.cell = nn.GRUCell(self.features, hidden) if recurrent else None
         inputs = self.features + hidden * recurrent
@@ -110,8 +107,8 @@ class ActorCritic(nn.Module):
             firsts = actions.new_tensor([0, *accumulate(self.choices[:-1])])
             taken = logs.gather(0, (actions.reshape(len(actions), -1) + firsts).T)
             return Assessment(taken.sum(0), -(logs.exp() * logs).sum(0), values, -logs.mean())
-        normal = torch.distributions.Normal(outputs, self._std(self.log_std), validate_args=False)
-        barrier = ((outputs.square() + 1 / 3) / (2 * normal.variance) + normal.scale.log()).mean()
+        normal = torch.distributions.Normal(outputs, self.log_std.exp(), validate_args=False)
+        barrier = ((outputs.square() + 1 / 3) / (2 * normal.variance) + self.log_std).mean()
         return Assessment(normal.log_prob(actions).sum(1), normal.entropy().sum(1), values, barrier)
 
     @torch.no_grad()
@@ -132,7 +129,7 @@ class ActorCritic(nn.Module):
         Without noise they are the most likely.
         """
         if self.log_std is not None:
-            return outputs + noise * self._std(self.log_std.float()).cpu()
+            return outputs + noise * self.log_std.float().exp().cpu()
         return torch.stack([each.argmax(1) for each in (outputs + noise).split(self.choices, 1)], 1)
 
     def for_environment(self, samples: Tensor) -> Tensor:
@@ -147,9 +144,6 @@ class ActorCritic(nn.Module):
             actions = (actions if space.dtype.kind == "f" else actions.round()).double()
             actions = actions.maximum(low).minimum(high)
         return actions.to(getattr(torch, space.dtype.name))
-
-    def _std(self, learned: Tensor) -> Tensor:
-        return learned.exp() if self.spread is None else torch.full_like(learned, self.spread)
 
 
 def _choices(space: Any) -> list[int]:

@@ -66,13 +66,13 @@ def test_a_boxs_barrier_is_least_for_the_normal_that_is_nearest_to_all_actions()
     assert model.assess(torch.zeros(4, 2), torch.zeros(4, 2)).barrier > 50
 
 
-def test_a_fixed_spread_holds_for_samples_and_their_probabilities_whatever_was_learned():
-    space = spaces.Box(-1, 1, (1,))
-    model, learned = (ActorCritic(Encoder(space), space, space, spread=s) for s in (0.4, None))
-    model.load_state_dict(learned.state_dict())
-    assert model.choose(torch.zeros(1, 1), torch.ones(1, 1)).item() == pytest.approx(0.4)
-    found = model.assess(torch.zeros(1, 1), torch.zeros(1, 1)).log_probabilities.exp()
-    assert found.item() == pytest.approx(1 / (0.4 * np.sqrt(2 * np.pi)))
+@pytest.mark.parametrize(("rollouts", "spread"), [(1, 0.2), (2, 0.2), (4, 0.6)])
+def test_a_given_spread_is_reached_evenly_and_is_not_learned(rollouts, spread):
+    run = trained(
+        "experiment=sprl env.id=Pendulum-v1 ppo.envs=2 ppo.rollout=8 sprl.beta=0 data.test_levels=1"
+        f" trainer.max_steps=2 ppo.spread=0.2 ppo.spread_rollouts={rollouts}"
+    )
+    assert run.model.log_std.exp().item() == pytest.approx(spread)
 
 
 class PaysOnce(gym.Env):
