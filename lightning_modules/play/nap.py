@@ -28,10 +28,10 @@ from wayfox.rollouts.boards.seeing import Framed
 from wayfox.rollouts.episodes import TRAINING_SEEDS, Act
 from wayfox.rollouts.making import Env
 
-_UPDATES = {"finder": (300, 50, 50), "forecaster": (250, 100, 300), "moves": (125, 125, 1250)}
+_UPDATES = {"finder": (300, 50, 50), "forecaster": (250, 100, 300), "moves": (125, 125, 600)}
 """For each part of the network: its updates in a usual first, middle and last round."""
 
-_MOVE_CLIPS = (1250, 1000, 8000)
+_MOVE_CLIPS = (1250, 1000, 6000)
 _METRICS = {"finder": "finder_loss", "forecaster": "forecast_loss", "moves": "loss"}
 _RARE_JUMPS = 0.005
 
