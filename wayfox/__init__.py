@@ -2,7 +2,7 @@
 
 from pathlib import Path as _Path
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # A wheel holds the packages inside this folder. A checkout holds them beside it.
 if not (_Path(__file__).parent / "solvers").is_dir():
