@@ -14,6 +14,7 @@ FORMAT = 4
 _SURE = 10.0
 """A logit that all but settles a choice, and still has a gradient."""
 
+
 _MOVES = "model.network.moves."
 
 
@@ -53,8 +54,8 @@ def _to_format_4(checkpoint: dict[str, Any]) -> None:
         weights["model.network.finder.scenery"] = weights["model.value"].new_zeros(0)
         for name in (f"{_MOVES}{layer}.weight" for layer in ("leave", "enter", "seek")):
             weights[name] = functional.pad(weights[name].unflatten(1, (2, -1)), (0, 4)).flatten(1)
-    for optimizer in checkpoint.get("optimizer_states", ()):
-        optimizer["state"] = {}  # Its moments have the old shapes.
+        for optimizer in checkpoint.get("optimizer_states", ()):
+            optimizer["state"] = {}  # Its moments have the old shapes.
     checkpoint["play"]["format"] = 4
 
 
