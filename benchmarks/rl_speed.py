@@ -92,7 +92,7 @@ def vectors(targets: Targets) -> None:
 
 def pictures(targets: Targets) -> None:
     """Also in bfloat16, which is fast only on a CPU that has instructions for it."""
-    config = load_config((keys := _PICTURES).split())
+    config = load_config(_PICTURES.split())
     ppo, layers = config.ppo, [config.ppo.hidden] * 2
 
     def their_model() -> PPO:
@@ -107,10 +107,10 @@ def pictures(targets: Targets) -> None:
         )
 
     runs = {
-        "PPO, pictures": lambda: ours(f"{keys} method=ppo"),
-        "SPRL, pictures": lambda: ours(keys),
+        "PPO, pictures": lambda: ours(f"{_PICTURES} method=ppo"),
+        "SPRL, pictures": lambda: ours(_PICTURES),
         "theirs, pictures": lambda: theirs(their_model()),
-        "PPO, pictures, bf16-mixed": lambda: ours(f"{keys} method=ppo", "bf16-mixed"),
+        "PPO, pictures, bf16-mixed": lambda: ours(f"{_PICTURES} method=ppo", "bf16-mixed"),
     }
     plain, sprl, other, _ = fastest(targets, runs, turns=1)
     targets.check("PPO over theirs, on pictures", plain / other, "at least", 2, "", 0.8)

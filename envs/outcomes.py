@@ -26,6 +26,11 @@ def is_gain(rewards: Any, no_reward: float) -> NDArray[np.bool_]:
     return np.asarray(is_reward(rewards, no_reward) & np.greater(rewards, no_reward))
 
 
+def gains_of(rewards: NDArray[Any], no_reward: float) -> NDArray[Any]:
+    """How far each of the `rewards` lies above the one that counts as none; 0 if it does not."""
+    return np.where(is_gain(rewards, no_reward), rewards - no_reward, 0)
+
+
 def outcome_of(
     rewards: ArrayLike,
     terminated: bool,

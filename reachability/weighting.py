@@ -10,7 +10,7 @@ import numpy as np
 from gymnasium import Space
 from numpy.typing import NDArray
 
-from wayfox.envs.outcomes import is_gain, is_reward
+from wayfox.envs.outcomes import gains_of, is_reward
 from wayfox.networks.arguments import rebuildable
 from wayfox.reachability.revisits import Revisits
 from wayfox.reachability.settings import check_counts, check_range
@@ -150,7 +150,7 @@ class Shaping:
             costs = self.cost(steps.before, steps.after, steps.rewards, steps.ended)
             figures["cost"] = mean = fmean(gathered(costs.mean()))
             if (lam := self.lam) == "auto":
-                gains = np.where(is_gain(steps.rewards, none), steps.rewards - none, 0)
+                gains = gains_of(steps.rewards, none)
                 lam = left * _AUTO_MULTIPLE * self._running_mean("gain", gains)
                 self.bonus = self._running_mean("cost", costs)
             rewards += lam * (self.bonus - costs)

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from wayfox.envs.outcomes import is_gain
+from wayfox.envs.outcomes import gains_of
 from wayfox.networks.observations import Layout, as_tensors
 from wayfox.reachability.transitions import Steps, contents
 
@@ -61,7 +61,7 @@ class RewardedRoutes:
 
     def add(self, steps: Steps, hidden: Tensor, actions: Tensor, no_reward: float) -> None:
         """Follow the next `[T, N]` steps, with their `[T·N, ...]` hidden states and samples."""
-        gains = np.where(is_gain(steps.rewards, no_reward), steps.rewards - no_reward, 0)
+        gains = gains_of(steps.rewards, no_reward)
         taken = zip(hidden.float().cpu().numpy(), actions.tolist(), strict=True)
         columns = (contents(steps.before.ravel()), taken, gains.ravel().tolist(), steps.ended.flat)
         for route, state, step, gain, has_ended in zip(cycle(self._open), *columns):
