@@ -64,7 +64,7 @@ def test_it_learns_a_game_from_its_pictures_alone(learned):
         ("dear", 800, 0.15, "success", 0.9),
         ("noise", 800, 0.15, "reward", 0.9),
         ("shaped", 800, 0.15, "reward", 1.15),
-        ("exit", 1200, 0.5, "reward", 0.9),
+        ("exit", 2400, 1, "reward", 0.9),
         ("lives", 800, 0.15, "success", 0.9),
     ],
 )

@@ -253,13 +253,13 @@ def test_the_automatic_weight_finds_a_constant_negative_reward():
 def test_a_long_loop_is_charged_before_any_reward_and_a_reset_clears_the_memory():
     env = ShortestPathCost(Ring(100))
     env.rnet.training = False  # So it answers 0, and only exact repeats cost.
+    share = 1 - 29 / 256  # The repeated state lies 29 steps behind the latest, in a memory of 256.
     for _ in range(2):
         env.reset(seed=0)
         rewards = np.array([env.step(1)[1] for _ in range(40)])
         assert (rewards[:30] >= 0).all()
-        assert (rewards[30:] < -0.04).all()
-    # The state that is repeated lies 29 steps further back than the latest, in a memory of 256.
-    assert rewards[29] - rewards[30] == pytest.approx(0.07 * (1 - 29 / 256), abs=0.003)
+        assert (rewards[30:] < -0.05 * share).all()
+    assert rewards[29] - rewards[30] == pytest.approx(0.07 * share, abs=0.002)
 
 
 def test_integer_rewards_are_charged_alike_in_stable_baselines_processes():
