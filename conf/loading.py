@@ -65,7 +65,9 @@ def with_preset(settings: Sequence[Setting]) -> Config:
     name = "nap_forecast" if forecasts else "nap"
     is_for_tracks = tracks is not None and given.get("method") in (None, "nap_tracks")
     name = given.get("experiment", "nap_tracks" if is_for_tracks else name)
+    network = given.get("network.target", "conv" if is_own_world else "advection")
     overlays = {
+        "advection": name == given.get("method", name) == "nap" and network == "advection",
         "demonstrations": has_folder,
         "still_picture": tracks is not None and not (given.get("data.video") or _has_video(tracks)),
         "unknown_motion": name == "nap" and is_own_world and "network.target" not in given,
@@ -80,12 +82,12 @@ def with_preset(settings: Sequence[Setting]) -> Config:
 
 def _shortened(config: Config, given: Collection[str]) -> Config:
     """A ResNet fits few of Jewel Hunt's levels sooner, so its default length follows them."""
-    share = (config.data.levels / Config().data.levels) ** (2 / 3)
+    share = (config.data.levels / Config().data.levels) ** (1 / 3)
     if share >= 1 or {"trainer.max_steps", "trainer.max_epochs"} & {*given}:
         return config
-    steps = math.ceil(share * config.trainer["max_steps"])
-    checks = {} if "trainer.val_check_interval" in given else {"val_check_interval": -(-steps // 2)}
-    return with_values(config, {"trainer": config.trainer | {"max_steps": steps, **checks}})
+    names = [name for name in ("max_steps", "val_check_interval") if f"trainer.{name}" not in given]
+    shorter = {name: math.ceil(share * config.trainer[name]) for name in names}
+    return with_values(config, {"trainer": config.trainer | shorter})
 
 
 def _has_video(folder: Any) -> bool:

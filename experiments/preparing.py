@@ -127,6 +127,7 @@ def warn_of_lost_keys(recipe: Recipe, task: Task, given: Config) -> None:
     changed = differences(load_config(preset), given)
     as_without = {"env.repeat": given.env.repeat == 1, "env.pixels": not given.env.pixels}
     as_without["data.levels"] = given.data.levels == MAX_LEVELS
+    as_without["nap.margin"] = given.nap.margin == Config().nap.margin
     changed = [key for key in changed if not as_without.get(key)]  # Stored configs have these.
     read = read_keys(recipe, given, changed)
     ignored = [key for key in changed if key not in read or key.startswith(task.ignored_keys)]

@@ -195,13 +195,14 @@ def test_sprl_is_scale_free_unless_lam_is_given(preset):
 @pytest.mark.parametrize(
     ("keys", "steps", "interval"),
     [
-        ("experiment=baseline data.levels=30", 435, 218),
-        ("experiment=nap_resnet18 data.levels=30", 580, 290),
-        ("experiment=nap_resnet18 data.levels=30 trainer.val_check_interval=50", 580, 50),
+        ("experiment=baseline data.levels=30", 1399, 467),
+        ("experiment=nap_resnet18 data.levels=30", 1865, 311),
+        ("experiment=nap_resnet18 data.levels=30 trainer.val_check_interval=50", 1865, 50),
         ("experiment=nap_resnet18 data.levels=30 trainer.max_steps=6000", 6000, 1000),
         ("experiment=nap_resnet18 data.levels=5000", 6000, 1000),
         ("experiment=baseline data.levels=30 env.id=wayfox/Traffic-v0", 4500, 1500),
-        ("experiment=nap data.levels=30", 300, 150),
+        ("experiment=nap data.levels=30", 120, 150),
+        ("experiment=nap data.levels=30 network.target=conv", 300, 150),
     ],
 )
 def test_a_resnet_trains_for_fewer_steps_on_fewer_levels_of_jewel_hunt(keys, steps, interval):

@@ -144,7 +144,7 @@ def test_an_extended_run_holds_the_final_rate_and_its_config_repeats_it(copy):
     assert train_command([f"resume={copy}", "trainer.max_steps=8"]) == 0
     assert [row["step"] for row in rows(copy) if "train/loss" in row] == list("01234567")
     assert sum("test/success" in row for row in rows(copy)) == 1
-    assert last(copy)["optimizer_states"][0]["param_groups"][0]["lr"] == pytest.approx(0.02 / 1000)
+    assert last(copy)["optimizer_states"][0]["param_groups"][0]["lr"] == pytest.approx(0.05 / 1000)
     assert Path(copy, "results-at-step-5.json").read_text() == before
     repeated = train(load_config([f"config={copy}/config.yaml"])).folder
     torch.testing.assert_close(

@@ -84,6 +84,12 @@ def test_keys_with_no_effect_are_named():
         train(load_config(keys))
 
 
+@pytest.mark.filterwarnings("error:.*no effect")
+def test_a_margin_that_nobody_set_is_not_said_to_have_no_effect(tiny):
+    keys = [each for each in tiny if not each.startswith(("ppo.", "rnet."))]
+    assert train(load_config([*keys, "method=baseline"])).results["test"]["levels"] == 7
+
+
 def test_yamls_merge_key():
     Path("mine.yaml").write_text(
         "series:\n  a: &a {nap.lam: 2, seed: 1}\n"
@@ -109,7 +115,7 @@ def test_an_override_cannot_make_two_series_the_same(series, override):
 
 def test_an_override_that_replaces_a_files_value_says_so():
     with pytest.warns(UserWarning, match="replaces trainer.max_steps"):
-        load_sweep(["sweep=few_shot", "trainer.max_steps=3"])
+        load_sweep(["sweep=ablation", "trainer.max_steps=3"])
 
 
 def test_lightnings_callbacks_work_and_an_early_stop_is_final(short):
