@@ -66,6 +66,11 @@ def _keep_fused(optimizer: torch.optim.Optimizer, state: dict[str, Any]) -> dict
     return state | {"param_groups": [group | fused for group in state["param_groups"]]}
 
 
+def flat_rate_factor(step: int, steps: int) -> float:
+    """The cycle for Muon: up in a twentieth of the `steps`, and down in their second half."""
+    return min(20 * (step + 1) / steps, 1, max(2 - 2 * step / steps, 0))
+
+
 def rate_factor(step: int, steps: int) -> float:
     """A linear warm-up and a cosine decay over `steps`; then the final rate. With 0, the peak."""
     if not steps:

@@ -1,4 +1,4 @@
-# NAP that learns how the world moves: 1,000 steps for the forecast, then 250 for the costs
+# NAP that learns how the world moves: 500 steps for the forecast, then 125 for the costs
 method: nap_forecast
 network:
   target: forecast
@@ -12,6 +12,6 @@ optimizer:
   lr: 0.004
   weight_decay: 0.01
 trainer:
-  max_steps: 1250
+  max_steps: 625
   val_check_interval: 625
   log_every_n_steps: 10

@@ -13,7 +13,7 @@ series:
   no hamming loss:
     init: nap_forecast
     forecast: {share: 0, keep_prices: false, solver_weight: 0}
-    trainer.max_steps: 250
+    trainer.max_steps: 125
   greedy step:
     init: nap_forecast
     forecast: {share: 0, price_lr: 0, greedy: true}

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from wayfox.lightning_modules.forecast.optimizer import MuonAndAdamW, forecaster
 from wayfox.lightning_modules.imitation.module import Imitation
 from wayfox.lightning_modules.imitation.nap import DEFAULT_LOSS
 from wayfox.lightning_modules.measures import Findings, Measure, named
-from wayfox.lightning_modules.optimization import Optimization, rate_factor
+from wayfox.lightning_modules.optimization import Optimization, flat_rate_factor, rate_factor
 from wayfox.networks import ForecastPolicy
 from wayfox.networks.arguments import rebuildable
 from wayfox.networks.frames import at_size
@@ -26,7 +27,10 @@ from wayfox.networks.policies import finds_endpoints
 from wayfox.solvers import Plan
 
 _FLOOR_RATE, _RISK_STEPS = 0.1, 4
-_ENDLESS_STEPS, _FULL_RATE_INPUTS = 1250, 8
+_ENDLESS_STEPS, _FULL_RATE_INPUTS = 625, 8
+
+_OUTER_RATE = 2.5
+"""The forecast's output layer and biases start at zero, and need this many times the rate."""
 
 
 @rebuildable
@@ -65,7 +69,7 @@ class ForecastModule(Imitation):
         model: what to train.
         loss: the loss through the solver, as for `NapModule`.
         optimization: the forecast's rate, and the length of both stages together. If neither it
-            nor the Trainer gives a length, that is 1,250 steps.
+            nor the Trainer gives a length, that is 625 steps.
         stages: how the steps are shared, and how each stage learns.
         playing: `make_env`, `no_reward` and `picture`, as for `Imitation`.
     """
@@ -94,6 +98,7 @@ class ForecastModule(Imitation):
         # A step moves the first layers' output further the more inputs they have.
         slower = min(1, _FULL_RATE_INPUTS / network.look.in_features) ** 0.5
         groups = forecaster_groups(network.forecaster, self.optimization)
+        groups[1]["lr"] *= _OUTER_RATE
         groups.append({"params": nn.ModuleList(layers[::2]).parameters(), "lr": slower * rate})
         groups.append({"params": nn.ModuleList(layers[1::2]).parameters(), "lr": rate})
         if self.model.endpoints is not None:
@@ -102,7 +107,8 @@ class ForecastModule(Imitation):
         def cycle(begin: int, end: int) -> Callable[[int], float]:
             return lambda step: rate_factor(step - begin, max(end - begin, 1)) * (step >= begin)
 
-        cycles = [cycle(0, first)] * 2 + [cycle(first, steps)] * 2 + [cycle(0, steps)]
+        cycles: list[Any] = [partial(flat_rate_factor, steps=max(first, 1))] * 2
+        cycles += [cycle(first, steps)] * 2 + [cycle(0, steps)]
         return self.optimization.configure(
             self, cycles[: len(groups)], groups=groups, kind=MuonAndAdamW
         )
@@ -148,7 +154,8 @@ class ForecastModule(Imitation):
         pictures, counted = clips.pictures[:, : steps + 2], self._counted(clips)[:, :steps]
         if self.model.frames == 1:
             pictures = torch.cat([pictures[:, 1:2], pictures[:, 1:]], dim=1)
-        if self.stages.symmetries:
+        # Flipped clips teach the motion from few episodes, but the last steps refine the real ones.
+        if self.stages.symmetries and torch.rand((), device="cpu") >= progress**2:
             pictures, counted, marks = losses.mirrored(pictures, counted)
         tiles = forecaster.tiles(self.model.scaled(pictures))
         return losses.forecast_loss(forecaster, tiles, counted, marks)

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 
 from wayfox.lightning_modules.forecast.optimizer import MuonAndAdamW, forecaster_groups
-from wayfox.lightning_modules.optimization import Optimization
+from wayfox.lightning_modules.optimization import Optimization, flat_rate_factor
 from wayfox.networks.play.network import PlayNetwork
 
 
@@ -28,7 +28,7 @@ def play_optimizer(network: PlayNetwork, optimization: Optimization) -> torch.op
 
 
 def set_rates(optimizer: torch.optim.Optimizer, update: int, count: int) -> None:
-    """One cycle over `count` updates: up in a twentieth of them, and down in their second half."""
-    share = min(20 * (update + 1) / count, 1, 2 - 2 * update / count)
+    """One cycle over `count` updates."""
+    share = flat_rate_factor(update, count)
     for group in optimizer.param_groups:
         group["lr"] = share * group["peak"]

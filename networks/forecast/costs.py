@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from wayfox.envs.frames import CELL_PIXELS
 from wayfox.networks.arguments import rebuildable
-from wayfox.networks.forecast.forecaster import Forecaster
+from wayfox.networks.forecast.forecaster import Forecaster, pointwise
 
 _COST_HIDDEN, _LEAK = 32, 0.1
 """With plain ReLUs, a rare tile can switch off every unit, and then its cost cannot be learned."""
@@ -102,17 +102,18 @@ class Forecast(nn.Module):
         tiles, steps = self._tiles(frames), self.horizon - 1
         layers = zip(self.look.parameters(), self.veto["read"].parameters(), strict=True)
         weight, bias = map(torch.cat, layers)
-        present = functional.linear(tiles[:, 1:].contiguous(), weight, bias)
+        present = tiles[:, 1:].contiguous()
         if self.still:
-            features = present.expand(-1, steps, -1, -1, -1)
+            features = pointwise(present, weight, bias).expand(-1, steps, -1, -1, -1)
         else:
             with torch.no_grad():
                 states = self.forecaster.states(tiles, steps)
             # Decoding a tile and reading it are both linear, so the tiles need not be drawn.
             decode, mean = (each.detach() for each in self.forecaster.decode.parameters())
-            features = functional.linear(states, weight @ decode, weight @ mean + bias)
+            features = pointwise(states, weight @ decode, weight @ mean + bias)
         own, before, after, later = features.chunk(4, dim=4)
-        changes = torch.cat([present.chunk(4, dim=4)[1], before[:, :-1]], dim=1) + after
+        first = pointwise(present, weight.chunk(4)[1], bias.chunk(4)[1])
+        changes = torch.cat([first, before[:, :-1]], dim=1) + after
         changes = changes + torch.cat([later[:, 1:], later[:, -1:]], dim=1)
         return *self._heads(self.heads, own), *self._heads(self.veto["head"], changes)  # type: ignore[return-value]
 

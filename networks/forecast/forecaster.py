@@ -74,7 +74,7 @@ class Forecaster(nn.Module):
         `marks` is `[B, 8]`, and tells it how each clip was flipped. Where two pictures do not show
         which way a thing will move, flipped clips would otherwise teach it all directions at once.
         """
-        embedded = functional.silu(self.embed(tiles))
+        embedded = functional.silu(pointwise(tiles, self.embed.weight, self.embed.bias))
         state = self.merge(torch.cat([embedded[:, 0], embedded[:, 1]], dim=3)).flatten(1, 2)
         if marks is not None:
             state = state + functional.pad(marks, (0, state.shape[2] - 8))[:, None].to(state)
@@ -88,6 +88,13 @@ class Forecaster(nn.Module):
         """The `[B, steps, H, W, D]` tiles that follow the `[B, 2, H, W, D]` given ones."""
         later: Tensor = self.decode(self.states(tiles, steps, marks=marks))
         return later
+
+
+def pointwise(features: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`linear` on `[B, ..., D]`, as a 1x1 convolution. Large ones are faster on AMD's CPUs."""
+    planes = features.flatten(1, -2)[:, None].permute(0, 3, 1, 2)
+    output = functional.conv2d(planes, weight[..., None, None], bias)
+    return output.permute(0, 2, 3, 1).reshape(*features.shape[:-1], len(weight))
 
 
 class _Block(nn.Module):
@@ -110,7 +117,7 @@ class _Block(nn.Module):
     def on_grid(self, height: int, width: int) -> Callable[[Tensor], Tensor]:
         """The update of `[B, H * W, hidden]` states. All that depends on the grid is done once.
 
-        The neighbours are gathered by index, which at these sizes is faster than a convolution.
+        The neighbours are gathered by index, so that one matrix product does most of the work.
         """
         device, reach, side = self.edge_bias.device, self.reach, 2 * self.reach + 1
         rows = torch.arange(-reach, height + reach, device=device)[:, None, None]
@@ -126,19 +133,15 @@ class _Block(nn.Module):
         edges = rows == 0, rows == height - 1, columns == 0, columns == width - 1
         on_edge = torch.cat(torch.broadcast_tensors(*edges), dim=2).flatten(0, 1).to(gain)
         bias = on_edge @ self.edge_bias + self.receive.bias
-        weights = (self.receive.weight.chunk(2), self.own.weight.chunk(2), bias.chunk(2, dim=1))
-        halves = [
-            (far.T, own.T, each.contiguous()) for far, own, each in zip(*weights, strict=True)
-        ]
+        weight = torch.cat([self.receive.weight, self.own.weight], dim=1)
+        size = self.receive.in_features
 
         def updated(state: Tensor) -> Tensor:
-            sent, cells = self.send(state).index_select(1, bordered) * gain, state.flatten(0, 1)
-            received = sent.index_select(1, neighbours).view(-1, self.receive.in_features)
-            gate, value = (
-                torch.addmm(received @ far, cells, own).view(-1, *each.shape) + each
-                for far, own, each in halves
-            )
-            state = state + self.update(functional.silu(gate) * value)
+            sent = self.send(state).index_select(1, bordered) * gain
+            received = sent.index_select(1, neighbours).view(-1, len(bias), size)
+            inputs = torch.cat([received, state], dim=2)
+            gate, value = (pointwise(inputs, weight) + bias).chunk(2, dim=2)
+            state = state + self.update(functional.silu(gate.contiguous()) * value)
             # With the state itself normalised, a forecast stays sharp past the trained steps.
             return functional.layer_norm(state, state.shape[2:])
 

@@ -12,6 +12,7 @@ from wayfox.lightning_modules.forecast.error import forecast_error, total
 from wayfox.lightning_modules.forecast.losses import mirrored, until_arrival
 from wayfox.lightning_modules.forecast.optimizer import orthogonalised
 from wayfox.networks import Forecast, ForecastPolicy
+from wayfox.networks.forecast.forecaster import pointwise
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(workers|LeafSpec)")
 
@@ -130,6 +131,23 @@ def test_a_clip_and_its_mask_are_mirrored_alike(grid):
     assert len(both.unique(dim=0)) == len(marks.unique(dim=0)) == len(masks.unique(dim=0))
     for mask, mark in zip(masks, marks, strict=True):
         assert (not mark.any()) == mask.equal(cells[0])
+
+
+def test_clips_are_flipped_at_the_start_of_training_and_not_at_its_end():
+    flipping, plain = module_of(), module_of(symmetries=False)
+    for each in (flipping, plain):
+        torch.manual_seed(0)
+        torch.nn.init.normal_(each.model.network.forecaster.decode.weight)
+    clips = data_of([rain(i) for i in range(10)]).samples[list(range(8))].clips
+    assert flipping.forecast_loss(clips, progress=0) != plain.forecast_loss(clips, progress=0)
+    assert flipping.forecast_loss(clips, progress=1) == plain.forecast_loss(clips, progress=1)
+
+
+@pytest.mark.parametrize("shape", [(1, 7, 5), (20, 2, 3, 4, 5)])
+def test_the_pointwise_convolution_is_a_linear_layer(shape):
+    torch.manual_seed(0)
+    layer, features = torch.nn.Linear(5, 6), torch.randn(shape)
+    torch.testing.assert_close(pointwise(features, layer.weight, layer.bias), layer(features))
 
 
 def test_an_expert_that_passes_the_goal_stays_there():
