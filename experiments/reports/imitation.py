@@ -1,8 +1,9 @@
 """An imitator's episodes as animations: the scene, and what its policy expects at each step."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -15,6 +16,7 @@ from torch import Tensor
 
 from wayfox.datamodules import TaskData
 from wayfox.datamodules.copies import source_of
+from wayfox.datamodules.samples import paths_from
 from wayfox.envs.episode import Episode
 from wayfox.experiments.reports import animation
 from wayfox.experiments.reports.animation import EXPERT_COLOUR, GOAL_COLOUR, PLAN_COLOUR, Columns
@@ -24,9 +26,9 @@ from wayfox.experiments.reports.routes import route_sections
 from wayfox.lightning_modules.measures import named
 from wayfox.networks import ForecastPolicy, PlanningPolicy
 from wayfox.networks.frames import as_colour, at_size
-from wayfox.networks.policies import finds_endpoints
+from wayfox.networks.policies import finds_endpoints, samples_at_once
 
-Scene = Callable[[Episode, int], NDArray[np.uint8]]
+DrawScene = Callable[[Episode, int], NDArray[np.uint8]]
 """Draws a step of an episode as `[height, width, 3]`."""
 
 _ENDPOINTS_LEGEND = (
@@ -38,7 +40,7 @@ _BRIGHTEST_COST, _MOST_DEMONSTRATIONS = 30.0, 3
 
 
 def imitation_sections(
-    module: Any, data: TaskData, cell_pixels: int, legend: str, scene: Scene | None
+    module: Any, data: TaskData, cell_pixels: int, legend: str, scene: DrawScene | None
 ) -> list[Section]:
     """Any routes, the worst test episodes, and the worst test demonstrations."""
 
@@ -63,7 +65,9 @@ def imitation_sections(
 
 
 @torch.no_grad()
-def animate(policy: Any, episode: Episode, cell_pixels: int, scene: Scene | None = None) -> Sheets:
+def animate(
+    policy: Any, episode: Episode, cell_pixels: int, scene: DrawScene | None = None
+) -> Sheets:
     """The last steps of an episode, whose pictures have `cell_pixels` for each cell.
 
     The `policy` is asked again at each step. Without `scene`, the episode's pictures are shown.
@@ -71,34 +75,54 @@ def animate(policy: Any, episode: Episode, cell_pixels: int, scene: Scene | None
     grid = [side // cell_pixels for side in episode.picture(0).shape[1:]]
     pixels = animation.cell_size(grid)
     expert = episode if episode.actions is None else episode.start and episode.start.expert
-    for step in range(max(episode.steps - animation.SHOWN_STEPS, 0), episode.steps + 1):
-        frames = torch.from_numpy(episode.frames(step))[None]
+    steps = range(max(episode.steps - animation.SHOWN_STEPS, 0), episode.steps + 1)
+    size = samples_at_once(policy, episode.frames(0).shape)
+    parts = (_expected(policy, episode, steps[i : i + size]) for i in range(0, len(steps), size))
+    for step, (position, goal, *planned) in zip(steps, chain.from_iterable(parts), strict=True):
         picture = scene(episode, step) if scene else _colour(policy, episode.picture(step))
         shown = animation.scaled(picture, grid, pixels)
         if finds_endpoints(policy):
-            position, goal = policy.located(frames)
             # The goal's square is the larger, so that both show if they are on one cell.
-            animation.draw_square(shown, goal[0].tolist(), pixels, GOAL_COLOUR, rim=4)
-            animation.draw_square(shown, position[0].tolist(), pixels, PLAN_COLOUR, rim=2)
-        else:
-            position, goal = torch.tensor(np.array([[episode.path[step]], [episode.goal_at(step)]]))
+            animation.draw_square(shown, goal.tolist(), pixels, GOAL_COLOUR, rim=4)
+            animation.draw_square(shown, position.tolist(), pixels, PLAN_COLOUR, rim=2)
         path = expert.path[min(step, expert.steps) :] if expert else np.empty((0, 2))
         columns: Columns = ()
-        if isinstance(policy, PlanningPolicy):
-            plan, costs = policy.plan(frames, position.long(), goal.long())
-            paths = {EXPERT_COLOUR: (path, 5), PLAN_COLOUR: (plan.cells[0].numpy(), 2)}
-            columns = _panels(policy, episode, step, costs[0].float(), paths, pixels // 2)
+        if planned:
+            paths = {EXPERT_COLOUR: (path, 5), PLAN_COLOUR: (planned[0].numpy(), 2)}
+            columns = _panels(policy, episode, step, paths, pixels // 2, *planned[1:])
         else:
             animation.draw_path(shown, path, pixels, EXPERT_COLOUR, width=2)
         ending = f": {episode.outcome}" if step == episode.steps and expert is not episode else ""
         yield animation.sheet(f"step {step}{ending}", shown, columns)
 
 
+def _expected(policy: Any, episode: Episode, steps: range) -> Iterator[tuple[Tensor, ...]]:
+    """For each step, the position and the goal; then any plan, its costs, and any forecast."""
+    frames = torch.from_numpy(np.stack([episode.frames(step) for step in steps]))
+    if finds_endpoints(policy):
+        found = [*policy.located(frames)]
+    else:
+        cells, goal = paths_from([(episode, step) for step in steps], horizon=1)
+        found = [cells[:, 0], goal]
+    if isinstance(policy, PlanningPolicy):
+        plan, costs = policy.plan(frames, *found)
+        found += [plan.cells, costs.float()]
+    if isinstance(policy, ForecastPolicy):
+        found.append(policy.forecast(frames))
+    return zip(*found, strict=True)
+
+
 def _panels(
-    policy: Any, episode: Episode, step: int, costs: Tensor, paths: dict[str, Any], pixels: int
+    policy: Any,
+    episode: Episode,
+    step: int,
+    paths: dict[str, Any],
+    pixels: int,
+    costs: Tensor,
+    forecast: Tensor | None = None,
 ) -> Columns:
-    """The `costs` with the `paths`, each a colour's cells and width, below any forecast."""
-    forecasts, horizon = isinstance(policy, ForecastPolicy), policy.horizon or 1
+    """The `costs` with the `paths`, each a colour's cells and width, below any `forecast`."""
+    forecasts, horizon = forecast is not None, policy.horizon or 1
     ahead = [n for n in (_FORECAST_AHEAD if forecasts else _COSTS_AHEAD) if n < horizon] or [0]
     near = costs.reshape(-1, *costs.shape[-2:])[ahead].flatten(1)
     # Only differences within a step matter to the solver, and they span orders of magnitude.
@@ -111,19 +135,18 @@ def _panels(
         for colour, (cells, width) in paths.items():
             width = max(width // 2, width * pixels // 20)
             animation.draw_path(panels[-1][1], cells, pixels, colour, width, dot=later)
-    if not forecasts:
+    if forecast is None:
         return [column for column in (panels[::2], panels[1::2]) if column]
 
     def panel(caption: str, picture: NDArray[np.uint8]) -> tuple[str, Image.Image]:
         return caption, animation.scaled(_colour(policy, picture), costs.shape[1:], pixels)
 
-    forecast = policy.forecast(torch.from_numpy(episode.frames(step))[None])[0].numpy()
     return [
         [
-            panel(f"forecast for +{later}", forecast[later]),
+            panel(f"forecast for +{later}", forecast[later].numpy()),
             panel(f"really at +{later}", episode.picture(step + later))
             if step + later <= episode.steps
-            else panel("after the end", 0 * forecast[0]),
+            else panel("after the end", 0 * forecast[0].numpy()),
             below,
         ]
         for later, below in zip(ahead, panels, strict=True)
