@@ -1,8 +1,9 @@
 """Whole commands against their targets: `python -m benchmarks.training [PART ...]`.
 
-The parts are `speed`, `nap`, `grids`, `memory`, `ddp`, `rnet`, `sprl` and `resnet`; the default is
-all. `speed` needs the git history. It exits 1 if a target is missed. Runs are kept under
-`runs/benchmarks/`. Peak memory is read as Linux reports it.
+The parts are `speed`, `forecast_speed`, `resnet_speed`, `nap`, `grids`, `memory`, `ddp`, `rnet`,
+`sprl` and `resnet`; the default is all. The first three need the git history and an idle machine.
+It exits 1 if a target is missed. Runs are kept under `runs/benchmarks/`. Peak memory is read as
+Linux reports it.
 """
 
 import json
@@ -13,7 +14,7 @@ import sys
 import time
 import timeit
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from itertools import product
 from pathlib import Path
 
@@ -40,12 +41,15 @@ class Measured:
     gigabytes: float
 
 
-def measure(script: str, name: str, *arguments: str, root: Path = _ROOT) -> Measured:
+def measure(
+    script: str, name: str, *arguments: str, root: Path = _ROOT, threads: int | None = None
+) -> Measured:
     """Run `script` on the CPU in a process of its own."""
     folder = _OUT / name
     command = [sys.executable, str(root / script), *arguments, "trainer.accelerator=cpu"]
+    env = os.environ | ({"OMP_NUM_THREADS": str(threads)} if threads else {})
     begun = time.perf_counter()
-    process = subprocess.Popen([*command, f"out={folder}"], stdout=sys.stderr)
+    process = subprocess.Popen([*command, f"out={folder}"], stdout=sys.stderr, env=env)
     _, status, usage = os.wait4(process.pid, 0)
     seconds = time.perf_counter() - begun
     if status:
@@ -58,20 +62,46 @@ def measure(script: str, name: str, *arguments: str, root: Path = _ROOT) -> Meas
 
 
 def speed(targets: Targets) -> None:
-    """The default command beside release 0.2.0's, in turns. A short run first fills each cache."""
+    """The default command on two threads."""
+    _beside_release(targets, "nap", seeds=3, threads=2)
+
+
+def forecast_speed(targets: Targets) -> None:
+    """`nap_forecast` with 30 demonstrations."""
+    _beside_release(targets, "nap_forecast", "data.levels=30", seeds=3)
+
+
+def resnet_speed(targets: Targets) -> None:
+    """The paper's two networks with 30 demonstrations. The release takes half an hour."""
+    for preset in ("nap_resnet18", "baseline"):
+        _beside_release(targets, preset, "data.levels=30", seeds=1)
+
+
+def _beside_release(
+    targets: Targets, preset: str, *keys: str, seeds: int, threads: int = 1
+) -> None:
+    """Release 0.2.0 and this one run in turns. A short run first fills each one's caches."""
+    roots, seconds = {"0.2.0": _release(), "now": _ROOT}, {"0.2.0": 0.0, "now": 0.0}
+    brief = ["trainer.max_steps=5", *(f"data.{each}levels=16" for each in ("", "val_", "test_"))]
+    for name, root in roots.items():
+        measure("train.py", f"{preset}-{name}-brief", f"experiment={preset}", *brief, root=root)
+    for seed, (name, root) in product(range(seeds), roots.items()):
+        arguments = (f"experiment={preset}", f"seed={seed}", *keys)
+        run = measure("train.py", f"{preset}-{name}-{seed}", *arguments, root=root, threads=threads)
+        won = f"{run.test['success']:g}% won, {run.test['optimal']:g}% optimal"
+        costs = f"{run.seconds:.1f} s, {run.cpu_seconds:.1f} s of CPU, {run.gigabytes:.1f} GB"
+        targets.note(f"{preset}, seed {seed}, {name}", f"{costs}, {won}")
+        seconds[name] += run.seconds
+    share = seconds["now"] / seconds["0.2.0"]
+    targets.check(f"{preset}, share of 0.2.0's time", share, "at most", 0.5, "")
+
+
+@cache
+def _release() -> Path:
     _OUT.mkdir(parents=True, exist_ok=True)
     archive = subprocess.check_output(["git", "archive", "--prefix=release/", _RELEASE], cwd=_ROOT)
     subprocess.run(["tar", "x", "-C", _OUT], input=archive, check=True)
-    roots, seconds = {"before": _OUT / "release", "now": _ROOT}, {"before": 0.0, "now": 0.0}
-    brief = ["trainer.max_steps=1", *(f"data.{each}levels=1" for each in ("", "val_", "test_"))]
-    for name, root in roots.items():
-        measure("train.py", f"{name}-brief", *brief, root=root)
-    for seed, (name, root) in product(range(3), roots.items()):
-        run = measure("train.py", f"{name}-{seed}", f"seed={seed}", root=root)
-        figures = f"{run.cpu_seconds:.1f} s of CPU, {run.test['optimal']:g}% optimal"
-        targets.note(f"seed {seed}, {name}", f"{figures}, {run.gigabytes:.1f} GB")
-        seconds[name] += run.cpu_seconds
-    targets.check("CPU time, of 0.2.0's", seconds["now"] / seconds["before"], "at most", 0.5, "")
+    return _OUT / "release"
 
 
 def nap(targets: Targets) -> None:
@@ -142,4 +172,5 @@ def resnet(targets: Targets) -> None:
 
 
 if __name__ == "__main__":
-    raise SystemExit(run_parts([speed, nap, grids, memory, ddp, rnet, sprl, resnet], sys.argv[1:]))
+    parts = [speed, forecast_speed, resnet_speed, nap, grids, memory, ddp, rnet, sprl, resnet]
+    raise SystemExit(run_parts(parts, sys.argv[1:]))
