@@ -12,7 +12,7 @@ from wayfox.datamodules import folders
 from wayfox.datamodules.batching import Chunk, chunks, level_chunks
 from wayfox.datamodules.copies import source_of, unseen, without_copies
 from wayfox.datamodules.episode_files import read_episode, write_episode
-from wayfox.datamodules.episodes import Layout, as_arrays, naming
+from wayfox.datamodules.episodes import EpisodeFormat, as_arrays, naming
 from wayfox.datamodules.folders import SPLITS
 from wayfox.datamodules.samples import ExpertSamples
 from wayfox.datamodules.task import EVALUATED_TRAINING_LEVELS, TaskData
@@ -62,7 +62,9 @@ class DemonstrationData(TaskData):
     ) -> None:
         if np.shape(grid) != (2,) or min(*grid, cell_pixels) < 1:
             raise ValueError("grid is (rows, columns), and cell_pixels is positive")
-        layout = Layout((int(grid[0]), int(grid[1])), cell_pixels, moves := checked_moves(moves))
+        layout = EpisodeFormat(
+            (int(grid[0]), int(grid[1])), cell_pixels, moves := checked_moves(moves)
+        )
         found = without_losses(read_episodes(episodes, layout))
         parts = folders.split(found, episodes if isinstance(episodes, str | Path) else "episodes")
         self.splits = without_copies({split: [*part.values()] for split, part in parts.items()})
@@ -100,7 +102,7 @@ class ExpertData(TaskData):
         super().__init__(ExpertSamples(splits.train, horizon), val, test, batch_size, seed, workers)
 
 
-def read_episodes(given: Any, layout: Layout) -> dict[str, Episode]:
+def read_episodes(given: Any, layout: EpisodeFormat) -> dict[str, Episode]:
     """The episodes of a folder, of a list, or of a dict of lists, by their relative names."""
     if isinstance(given, str | Path):
         files = folders.episode_files(Path(given).expanduser())
@@ -133,7 +135,7 @@ def without_losses(episodes: Mapping[str, Episode]) -> dict[str, Episode]:
 
 
 def footage_for(
-    given: Any, layout: Layout, train: Sequence[Episode], held_out: Iterable[Episode]
+    given: Any, layout: EpisodeFormat, train: Sequence[Episode], held_out: Iterable[Episode]
 ) -> list[Episode]:
     """Read footage with pictures like those of `train`, less any that shows what is `held_out`."""
     found = [*read_episodes(given, replace(layout, needs="frames")).values()]

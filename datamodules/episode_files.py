@@ -26,7 +26,7 @@ _UNSUPPORTED = (NotImplementedError, RuntimeError)
 """What `zipfile` raises for an unknown compression or a password."""
 
 
-def read_episode(file: Path, layout: episodes.Layout) -> Episode:
+def read_episode(file: Path, layout: episodes.EpisodeFormat) -> Episode:
     """Check a whole file, and store its pictures. Only one of them is in memory at a time.
 
     Raises:

@@ -27,7 +27,7 @@ Arrays = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
-class Layout:
+class EpisodeFormat:
     """How episodes are read.
 
     Attributes:

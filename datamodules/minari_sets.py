@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from wayfox.datamodules.episodes import Layout, as_arrays
+from wayfox.datamodules.episodes import EpisodeFormat, as_arrays
 from wayfox.envs.episode import Episode
 from wayfox.envs.outcomes import SUCCESS_KEYS, outcome_of
 from wayfox.networks.frames import has_channels_first
@@ -26,7 +26,7 @@ def episode_names(folder: Path) -> list[str]:
     return [f"episode_{number}" for number in range(_storage(folder).total_episodes)]
 
 
-def read_episode(file: Path, layout: Layout) -> Episode:
+def read_episode(file: Path, layout: EpisodeFormat) -> Episode:
     """Its cells are the `position` of its observations, or else of its infos."""
     (episode,) = _storage(file.parent).get_episodes([int(file.name.removeprefix("episode_"))])
     seen, infos = episode["observations"], episode.get("infos") or {}

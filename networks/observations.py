@@ -25,7 +25,7 @@ _ARRAYS = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary
 _LARGEST = float(np.finfo(np.float32).max)
 
 
-class Layout:
+class ObservationLayout:
     """The arrays in an observation space, in the space's own order. Text is left out.
 
     Attributes:

@@ -17,7 +17,7 @@ from torch import Tensor, distributed
 
 from wayfox.files import replacing
 from wayfox.networks.arguments import rebuildable
-from wayfox.networks.observations import Layout, States, as_tensors
+from wayfox.networks.observations import ObservationLayout, States, as_tensors
 from wayfox.networks.rl.rnet import SiameseRNet
 from wayfox.reachability import triplets
 from wayfox.reachability.settings import RNetSettings
@@ -65,12 +65,12 @@ class OnlineRNet:
                 "environments in separate processes cannot share an RNet;"
                 " wrap the vector environment instead of each one inside it"
             )
-        layout = Layout(space)
+        layout = ObservationLayout(space)
         if self._space is None:
             self._build(space)
             fitting = max(1, _MEMORY_BYTES // (3 * layout.dtype.itemsize))
             self._memory = np.zeros((min(self.settings.memory, fitting), 3), layout.dtype)
-        elif layout.parts != (parts := Layout(self._space).parts):
+        elif layout.parts != (parts := ObservationLayout(self._space).parts):
             raise ValueError(f"this RNet observes {parts}, not {layout.parts}")
 
     def to(self, device: torch.device) -> None:

@@ -8,7 +8,7 @@ from gymnasium import Space
 from numpy.typing import NDArray
 from torch import Tensor
 
-from wayfox.networks.observations import Layout, States, as_tensors
+from wayfox.networks.observations import ObservationLayout, States, as_tensors
 from wayfox.networks.rl.encoder import flat_reader
 from wayfox.reachability.streaming import StreamingCost
 from wayfox.reachability.transitions import digests
@@ -32,11 +32,16 @@ class Revisits:
         space: the observation space.
         cost: has the RNet and the window. Without an RNet, only exact repeats cost.
         steps: how far back it looks, in 1 GB at most.
+
+    Attributes:
+        decays: if it is set to false, all exact repeats cost 1, however old they are.
     """
+
+    decays = True
 
     def __init__(self, space: Space[Any], cost: StreamingCost | None, steps: int) -> None:
         self.rnet, self.window = (cost.rnet, cost.k + cost.tolerance) if cost else (None, 1)
-        self.steps, self._time, self._layout = steps, 0, Layout(space)
+        self.steps, self._time, self._layout = steps, 0, ObservationLayout(space)
 
     def __call__(
         self, states: States, rewarded: NDArray[np.bool_], ended: NDArray[np.bool_]
@@ -84,7 +89,7 @@ class Revisits:
         found = np.reshape(digests(states.ravel()), states.shape)
         self._times[places], self._digests[:, 0, places] = now[:, 0], found.T
         earlier = (self._times >= first.T[..., None]) & (self._times < now)  # [N, T, size]
-        weights = earlier * (1 - (now - self._times - 1) / self.steps)
+        weights = earlier * (1 - self.decays * (now - self._times - 1) / self.steps)
         costs = weights.max(2, initial=0, where=self._digests == found.T[..., None]).T
         if self.rnet:
             self._states[places], self._keys[:, places] = states, (keys := self._keys_of(states))

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torchmetrics.functional.classification import binary_auroc
 
-from wayfox.networks.observations import Layout, States
+from wayfox.networks.observations import ObservationLayout, States
 from wayfox.reachability.online import OnlineRNet
 from wayfox.reachability.streaming import Distance, ExactReachability
 
@@ -46,4 +46,4 @@ def _walk(env: gym.Env[Any, Any], seed: int) -> States:
         observations.append(np.array(observation))
         if terminated or truncated:
             break
-    return Layout(env.observation_space).pack_each(observations)
+    return ObservationLayout(env.observation_space).pack_each(observations)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from wayfox.envs.episode import Outcome
 from wayfox.envs.errors import EnvError
 from wayfox.envs.outcomes import SUCCESS_KEYS, is_gain, outcome_of
-from wayfox.networks.observations import Layout, States
+from wayfox.networks.observations import ObservationLayout, States
 
 
 @dataclass(frozen=True, order=True)
@@ -80,7 +80,7 @@ def name_of(env: Any) -> str:
     return str(getattr(getattr(inner, "spec", None), "id", type(inner).__name__))
 
 
-class Transitions:
+class TransitionReader:
     """Follows `count` environments, and raises an `EnvError` where one breaks its contract.
 
     Args:
@@ -88,7 +88,7 @@ class Transitions:
         mode: when they reset by themselves.
         name: for messages.
         no_reward: the reward that counts as none.
-        told: changes an episode's last info, given its rewards and its two flags.
+        final_info: changes an episode's last info, given its rewards and its two flags.
 
     Attributes:
         states: `[N]`, in which the next steps are taken.
@@ -101,10 +101,11 @@ class Transitions:
         mode: Any,
         name: str,
         no_reward: float = 0.0,
-        told: Callable[..., Any] | None = None,
+        final_info: Callable[..., Any] | None = None,
     ) -> None:
-        self._told = told or (lambda rewards, terminated, truncated, info: info)
-        self.layout, self.count, self.name, self.no_reward = Layout(space), count, name, no_reward
+        self._final_info = final_info or (lambda rewards, terminated, truncated, info: info)
+        self.layout = ObservationLayout(space)
+        self.count, self.name, self.no_reward = count, name, no_reward
         self.states, self._mode = np.empty(0, self.layout.dtype), AutoresetMode(mode)
         self._rewards: list[list[float]] = [[] for _ in range(count)]
         self._idle, self._steps = np.zeros(count, bool), 0
@@ -147,7 +148,7 @@ class Transitions:
             flags = bool(terminated[env]), bool(truncated[env])
             # ViZDoom sets both flags on a time-out; so does a goal reached on the last step.
             terminal[env] = flags[0] and (not flags[1] or is_gain(history[-1], self.no_reward))
-            info = self._told(history, *flags, self._last_info(infos, env))
+            info = self._final_info(history, *flags, self._last_info(infos, env))
             outcome = outcome_of(history, *flags, info, self.no_reward)
             escapes = outcome == "crash" or (outcome == "ended" and history[-1] == 0)
             episodes.append(Ended(t, env, sum(history), len(history), outcome, escapes))
@@ -156,8 +157,8 @@ class Transitions:
 
     def _last_info(self, infos: Any, env: int) -> dict[str, Any]:
         paths = [(*place, name) for place in ((), ("final_info",)) for name in SUCCESS_KEYS]
-        told = [(path[-1], self._entry(infos, env, *path)) for path in paths]
-        return {name: value for name, value in told if value is not None}
+        found = [(path[-1], self._entry(infos, env, *path)) for path in paths]
+        return {name: value for name, value in found if value is not None}
 
     def _entry(self, infos: Any, env: int, *path: str) -> Any:
         """One environment's part of nested dicts of batches, or of a list of dicts; or None."""

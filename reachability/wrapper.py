@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from wayfox.reachability.online import OnlineRNet
 from wayfox.reachability.settings import check_counts
 from wayfox.reachability.streaming import StreamingCost
-from wayfox.reachability.transitions import Transitions, name_of
+from wayfox.reachability.transitions import TransitionReader, name_of
 from wayfox.reachability.weighting import ScaleFree, Shaping
 
 
@@ -55,7 +55,9 @@ class Shaper:
             else Shaping(self._cost, lam=lam)
         )
         self._shaping.attach(space)
-        self._transitions = Transitions(space, count, mode, name_of(env), no_reward)
+        # If long loops are cheaper, Stable-Baselines3 learns DoorKey later, or not at all.
+        self._shaping.revisits.decays = False
+        self._transitions = TransitionReader(space, count, mode, name_of(env), no_reward)
 
     def reset(self, observations: Any, which: NDArray[np.bool_] | None = None) -> None:
         """Begin episodes in all environments, or in those that `which` marks."""

@@ -15,9 +15,8 @@ from torch import Tensor
 from wayfox.envs.errors import EnvError
 from wayfox.envs.outcomes import SUCCESS_KEYS
 from wayfox.envs.pools import Pool
-from wayfox.networks.observations import Layout
 from wayfox.networks.rl.actor_critic import ActorCritic
-from wayfox.reachability.transitions import Steps, Transitions, joined, name_of
+from wayfox.reachability.transitions import Steps, TransitionReader, joined, name_of
 from wayfox.rollouts.children import obey_only_the_parent, signals_held
 from wayfox.rollouts.episodes import TRAINING_SEEDS
 from wayfox.rollouts.making import Checked, Env, vector_form
@@ -47,9 +46,10 @@ class Collector:
         own = vector_form(make_env, count, asynchronous)
         self.envs = envs = own or _side_by_side(make_env, count, asynchronous)
         seen, mode = envs.single_observation_space, envs.metadata.get("autoreset_mode", "NextStep")
-        told = getattr(make_env, "told", None)
-        self.transitions = Transitions(seen, count, mode, name_of(envs), no_reward, told)
-        if Layout(seen).dtype != policy.layout.dtype or envs.single_action_space != policy.space:
+        final_info = getattr(make_env, "final_info", None)
+        self.transitions = TransitionReader(seen, count, mode, name_of(envs), no_reward, final_info)
+        is_alike = self.transitions.layout.dtype == policy.layout.dtype
+        if not is_alike or envs.single_action_space != policy.space:
             envs.close()
             raise EnvError(
                 f"the environment observes {seen} and takes {envs.single_action_space}, but the"
@@ -94,5 +94,5 @@ class _Member(gym.Wrapper[Any, Any, Any, Any]):
     def step(self, action: Any) -> Any:
         seen, reward, terminated, truncated, info = self.env.step(action)
         names = SUCCESS_KEYS if terminated or truncated else ()
-        told = {name: bool(info[name]) for name in names if info.get(name) is not None}
-        return seen, reward, terminated, truncated, told
+        success = {name: bool(info[name]) for name in names if info.get(name) is not None}
+        return seen, reward, terminated, truncated, success

@@ -13,7 +13,7 @@ from wayfox.envs import adapters, pools
 from wayfox.envs.errors import EnvError
 from wayfox.envs.outcomes import SUCCESS_KEYS, is_gain
 from wayfox.networks.arguments import rebuildable
-from wayfox.networks.observations import Layout
+from wayfox.networks.observations import ObservationLayout
 from wayfox.reachability.transitions import name_of
 from wayfox.rollouts.children import Sheltered
 
@@ -87,13 +87,13 @@ class WinsOn:
 
     def __call__(self, **further: Any) -> Env:
         """A new environment."""
-        return _Success(self.make_env(**further), self.told)
+        return _Success(self.make_env(**further), self.final_info)
 
     def vector(self, count: int, asynchronous: bool) -> Any:
-        """That of the environment inside, to whose episodes the caller applies `told`."""
+        """That of the environment inside, to whose episodes the caller applies `final_info`."""
         return vector_form(self.make_env, count, asynchronous)
 
-    def told(self, rewards: list[float], terminated: bool, truncated: bool, info: Any) -> Any:
+    def final_info(self, rewards: list[float], terminated: bool, truncated: bool, info: Any) -> Any:
         """The last `info` of an episode, with `is_success` where the rule decides it."""
         if self.ending == "reward":
             wins = is_gain(max(rewards), self.no_reward) and not info.keys() & SUCCESS_KEYS
@@ -133,9 +133,9 @@ class _RendersBytes(gym.Wrapper[Any, Any, Any, Any]):
 
 
 class _Success(gym.Wrapper[Any, Any, Any, Any]):
-    def __init__(self, env: Env, told: Callable[..., Any]) -> None:
+    def __init__(self, env: Env, final_info: Callable[..., Any]) -> None:
         super().__init__(env)
-        self._told, self._rewards = told, list[Any]()
+        self._final_info, self._rewards = final_info, list[Any]()
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
         self._rewards = []
@@ -145,7 +145,7 @@ class _Success(gym.Wrapper[Any, Any, Any, Any]):
         observation, reward, terminated, truncated, info = self.env.step(action)
         self._rewards.append(reward)
         if terminated or truncated:
-            info = self._told(self._rewards, terminated, truncated, info or {})
+            info = self._final_info(self._rewards, terminated, truncated, info or {})
         return observation, reward, terminated, truncated, info
 
 
@@ -155,7 +155,7 @@ class Checked(gym.Wrapper[Any, Any, Any, Any]):
     def __init__(self, make_env: Callable[[], Env]) -> None:
         super().__init__(Sheltered(make_env))
         self.metadata = dict(self.env.metadata)  # Vector environments write their mode into it.
-        self._step, self._layout = 0, Layout(self.observation_space)
+        self._step, self._layout = 0, ObservationLayout(self.observation_space)
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         """Begin an episode."""

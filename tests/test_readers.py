@@ -16,7 +16,7 @@ from wayfox.conf.storing import to_yaml
 from wayfox.conf.sweep_file import load_sweep
 from wayfox.datamodules import DemonstrationError
 from wayfox.datamodules.episode_files import read_episode
-from wayfox.datamodules.episodes import Layout
+from wayfox.datamodules.episodes import EpisodeFormat
 from wayfox.envs import LevelError, read_levels
 from wayfox.experiments.runs.metrics_log import read_rows
 
@@ -94,7 +94,7 @@ def file(tmp_path_factory):
 def test_episode_files(file, content):
     file.write_bytes(content)
     with suppress(DemonstrationError):
-        shown = read_episode(file, Layout((2, 2), 1, 4))
+        shown = read_episode(file, EpisodeFormat((2, 2), 1, 4))
         assert all(shown.frames(step).shape[1:] == (2, 2) for step in range(shown.steps + 1))
 
 

@@ -13,7 +13,7 @@ from PIL import Image
 
 from tests import recordings as made
 from wayfox.datamodules import DemonstrationError
-from wayfox.datamodules.episodes import Layout
+from wayfox.datamodules.episodes import EpisodeFormat
 from wayfox.datamodules.tracks.module import Recording
 from wayfox.datamodules.tracks.paths import still_path
 from wayfox.datamodules.tracks.splits import SHARES, by_steps, recognised, sketch
@@ -21,7 +21,7 @@ from wayfox.datamodules.tracks.tables import read_tracks
 from wayfox.datamodules.tracks.videos import read_video
 from wayfox.lightning_modules.tracks.error import route_error
 
-LAYOUT = Layout((12, 16), 8)
+LAYOUT = EpisodeFormat((12, 16), 8)
 SAVED = {
     "clean": "frame,id,x,y,width,height\n0,7,10.5,20,4,6\n1,7,12,21,4,6\n",
     "any order": "Y,Height,ID,note,X,Frame,Width\n21,6,7,b,12,1,4\n20,6,7,a,10.5,0,4",

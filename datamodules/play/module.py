@@ -11,7 +11,7 @@ from pytorch_lightning import Trainer
 
 from wayfox.datamodules.batching import Chunk
 from wayfox.datamodules.play.replay import Replay
-from wayfox.datamodules.play.trajectories import Collector, Trajectory
+from wayfox.datamodules.play.trajectories import RoundCollector, RunningEpisode
 from wayfox.datamodules.starts import RolloutData
 from wayfox.envs.outcomes import is_gain
 from wayfox.rollouts.episodes import Act
@@ -81,7 +81,7 @@ class PlayData(RolloutData):
         self.replay: Replay | None = None
         self.history: list[dict[str, Any]] = []
         self._running: list[dict[str, Any]] = []
-        self._collector: Collector | None = None
+        self._collector: RoundCollector | None = None
 
     @property
     def played(self) -> int:
@@ -138,7 +138,7 @@ class PlayData(RolloutData):
         rng = np.random.default_rng([learner.seed, rank, number])
         if self._collector is None:
             mine = [each for each in self._running if each["rank"] % ranks == rank]
-            self._collector = Collector(learner.training_env, mine)
+            self._collector = RoundCollector(learner.training_env, mine)
         device = learner.trainer.strategy.root_device
         with torch.random.fork_rng([device] if device.type == "cuda" else []):
             torch.manual_seed(rng.integers(2**62))
@@ -176,7 +176,7 @@ class PlayData(RolloutData):
         self.history.append({**row, "episode_reward": mean, "rewards": int(found.sum())})
 
 
-def _packed(trajectory: Trajectory, rank: int) -> tuple[Replay, dict[str, Any] | None]:
+def _packed(trajectory: RunningEpisode, rank: int) -> tuple[Replay, dict[str, Any] | None]:
     """Its rows, and if it still runs, what is needed to play it again."""
     taken = {name: list(trajectory.steps[name]) for name in ("actions", "rounds")}
     running = {"seed": trajectory.seed, "rank": rank, **taken}

@@ -14,7 +14,7 @@ from wayfox.rollouts.making import Env
 _COLUMNS = ("actions", "rewards", "terminated", "truncated", "success", "rounds")
 
 
-class Trajectory:
+class RunningEpisode:
     """An episode so far. Its observations are `[C, height, width]`, or dicts with `frames`.
 
     Attributes:
@@ -53,17 +53,17 @@ class Trajectory:
             self._seen[name].append(np.array(parts[name]))
 
 
-class Collector:
+class RoundCollector:
     """One process's environments, and the episodes that run in them.
 
     Args:
-        make_env: makes one, whose observations are as `Trajectory` takes them.
+        make_env: makes one, whose observations are as `RunningEpisode` takes them.
         earlier: the `seed`, `actions` and `rounds` of the episodes that ran when a checkpoint was
             saved. Those actions are taken again, which brings each environment to where it was.
     """
 
     def __init__(self, make_env: Callable[[], Env], earlier: Iterable[Mapping[str, Any]]) -> None:
-        self._make_env, self._latest, self._playing = make_env, dict[Env, Trajectory](), []
+        self._make_env, self._latest, self._playing = make_env, dict[Env, RunningEpisode](), []
         for stored in earlier:
             self._playing.append(trajectory := self._begin(stored["seed"]))
             for action, number in zip(stored["actions"], stored["rounds"], strict=True):
@@ -72,7 +72,7 @@ class Collector:
 
     def play(
         self, act: Act, steps: int, envs: int, number: int, rng: np.random.Generator
-    ) -> list[Trajectory]:
+    ) -> list[RunningEpisode]:
         """Take `steps` steps in `envs` environments. Gives all episodes that the round touched."""
         touched = list(self._playing)
         running = {place: each for place, each in enumerate(touched) if not each.is_over}
@@ -98,8 +98,8 @@ class Collector:
         while self._latest:
             self._latest.popitem()[0].close()
 
-    def _begin(self, seed: int) -> Trajectory:
+    def _begin(self, seed: int) -> RunningEpisode:
         if (env := next((env for env, each in self._latest.items() if each.is_over), None)) is None:
             env = self._make_env()
-        self._latest[env] = Trajectory(env, seed)
+        self._latest[env] = RunningEpisode(env, seed)
         return self._latest[env]

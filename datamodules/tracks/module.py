@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wayfox.datamodules.demonstrations import evaluation_chunks
-from wayfox.datamodules.episodes import Layout
+from wayfox.datamodules.episodes import EpisodeFormat
 from wayfox.datamodules.folders import SPLITS
 from wayfox.datamodules.samples import ExpertSamples
 from wayfox.datamodules.task import TaskData
@@ -76,7 +76,7 @@ class Recording:
         table: Path,
         scene: Path,
         is_video: bool,
-        layout: Layout,
+        layout: EpisodeFormat,
         columns: Mapping[str, object] = {},
         known: Mapping[str, str] = {},
     ) -> None:
@@ -215,7 +215,7 @@ class TrackData(TaskData):
     ) -> None:
         if not (scene := video or picture) or (video and picture):
             raise ValueError("tracks need either a video or a picture")
-        table, layout = Path(tracks), Layout(grid, cell_pixels)
+        table, layout = Path(tracks), EpisodeFormat(grid, cell_pixels)
         recording = Recording(table.name, table, Path(scene), bool(video), layout, columns)
         self.recorded = recording.episodes()
         self.cell_pixels, splits = cell_pixels, self.recorded.splits
@@ -224,7 +224,7 @@ class TrackData(TaskData):
         super().__init__(samples, *evaluation_chunks({**splits, "train": []}), **loading)
 
 
-def told(counts: Counter[str]) -> str:
+def counts_note(counts: Counter[str]) -> str:
     """How many tracks are used, and why not the rest."""
     said = f"{counts[USED]:,} of {counts.total():,} tracks are used."
     causes = [f"{count:,} {cause}" for cause, count in sorted(counts.items()) if cause != USED]
@@ -236,9 +236,11 @@ def check_counts(
 ) -> None:
     """Refuse an empty split, and warn of any track that is left out."""
     for split in (each for each in splits if not splits[each]):
-        raise DemonstrationError(f"{name}: no track is left for the {split} set. {told(counts)}")
+        raise DemonstrationError(
+            f"{name}: no track is left for the {split} set. {counts_note(counts)}"
+        )
     if counts.total() > counts[USED]:
-        warnings.warn(told(counts), stacklevel=1)
+        warnings.warn(counts_note(counts), stacklevel=1)
 
 
 def _kept(made: Sequence[Episode | str]) -> list[Episode]:

@@ -76,7 +76,7 @@ class _Watch(Callback):
     def __init__(self) -> None:
         self.cause: str | None = None
         self._store: Any = None
-        self._has_told, self._over = False, threading.Event()
+        self._has_reported, self._over = False, threading.Event()
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         internals.leave_signals_alone(trainer)
@@ -88,16 +88,16 @@ class _Watch(Callback):
 
     def on_exception(self, trainer: Trainer, _: LightningModule, error: BaseException) -> None:
         """Tell the others before Lightning's teardown, which may wait for them."""
-        if self._store is None or self._has_told:
+        if self._store is None or self._has_reported:
             return
-        self._has_told = True
+        self._has_reported = True
         internals.let_processes_end(trainer)
         if not isinstance(error, Interrupted):  # All have agreed on that.
             self.cause = self._heard()
             what = _named(error, trainer) or f"{type(error).__name__}: {error}"
-            told = self.cause or f"the process of rank {trainer.global_rank} failed: {what}"
+            message = self.cause or f"the process of rank {trainer.global_rank} failed: {what}"
             with suppress(RuntimeError):
-                self._store.set(self._key, told.encode(errors="backslashreplace"))
+                self._store.set(self._key, message.encode(errors="backslashreplace"))
 
     def close(self) -> None:
         self._over.set()
@@ -114,7 +114,7 @@ class _Watch(Callback):
         while not self._over.wait(_POLL_SECONDS):
             if cause := self._heard():
                 internals.let_processes_end(trainer)
-                if not self._over.wait(_GRACE_SECONDS) and not self._has_told:
+                if not self._over.wait(_GRACE_SECONDS) and not self._has_reported:
                     print(f"error: {cause}", file=sys.stderr, flush=True)
                     kill_sheltered()
                     os._exit(FAILED)

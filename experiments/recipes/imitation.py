@@ -60,9 +60,9 @@ class ImitationRecipe(Recipe):
     def controls(self, task: Task) -> dict[str, Control]:
         """The task's policies that learn nothing. Only `straight` can reach a goal, and plays."""
         seen: Any = task.probed.observation_space if task.environment else {}
-        is_told, playing = {"position", "goal"} <= {*seen.keys()}, self.playing(task)
+        is_given, playing = {"position", "goal"} <= {*seen.keys()}, self.playing(task)
         return {
-            name: Control(Imitation(policy, **playing), is_told and name == "straight")
+            name: Control(Imitation(policy, **playing), is_given and name == "straight")
             for name, policy in task.simple_policies(self.horizon(task.config)).items()
         }
 

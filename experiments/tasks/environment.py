@@ -10,7 +10,7 @@ import gymnasium as gym
 import numpy as np
 
 from wayfox.conf import Config, ConfigError, Problem
-from wayfox.datamodules.episodes import Layout, as_arrays, naming
+from wayfox.datamodules.episodes import EpisodeFormat, as_arrays, naming
 from wayfox.envs import pools
 from wayfox.envs.episode import Episode, Splits, Start
 from wayfox.envs.errors import EnvError
@@ -113,7 +113,7 @@ class Environment:
         """So many levels and the test's, each with the expert's episode; None if seeds stand in."""
         return None
 
-    def demonstrations(self, layout: Layout) -> Sequence[Episode]:
+    def demonstrations(self, layout: EpisodeFormat) -> Sequence[Episode]:
         """`data.levels` episodes of its expert."""
         if sets := self.level_sets(self.config.data.levels, self.config.data.val_levels):
             is_same = sets.train[0].picture(0).shape[1:] == layout.size
@@ -138,9 +138,9 @@ class Environment:
         """Its own, unless a policy with those `channels`, `moves` and pictures cannot play it."""
         seen, actions = self.probed.observation_space, self.probed.action_space
         parts = dict(seen) if isinstance(seen, gym.spaces.Dict) else {}
-        is_told = self.config.nap.endpoints == "given"
+        is_given = self.config.nap.endpoints == "given"
         try:
-            if any(parts[n].shape != (2,) for n in ("position", "goal") if is_told or n in parts):
+            if any(parts[n].shape != (2,) for n in ("position", "goal") if is_given or n in parts):
                 raise ValueError("position and goal are [row, column]")
             frames = as_frames(np.zeros(parts["frames"].shape or (), parts["frames"].dtype))
         except (KeyError, ValueError):

@@ -9,7 +9,7 @@ from wayfox.datamodules import folders
 from wayfox.datamodules.copies import is_seen, source_of, unseen, without_copies
 from wayfox.datamodules.demonstrations import lost_in, without_losses
 from wayfox.datamodules.episode_files import read_episode
-from wayfox.datamodules.episodes import Layout
+from wayfox.datamodules.episodes import EpisodeFormat
 from wayfox.envs.episode import Episode
 from wayfox.experiments.runs import splits
 from wayfox.experiments.runs.folder import has_begun
@@ -18,7 +18,7 @@ Named = dict[str, Episode]
 
 
 def training_sets(
-    folder: Path, layout: Layout, resume: str | None, seen: Collection[str]
+    folder: Path, layout: EpisodeFormat, resume: str | None, seen: Collection[str]
 ) -> tuple[dict[str, list[Episode]], splits.Record]:
     """The three splits, with no episode in two of them, and their record.
 
@@ -53,7 +53,7 @@ def _new_split(found: Named, folder: Path, seen: Collection[str]) -> dict[str, N
     return named
 
 
-def test_set(folder: Path, layout: Layout, run: str, own: str | None) -> list[Episode]:
+def test_set(folder: Path, layout: EpisodeFormat, run: str, own: str | None) -> list[Episode]:
     """The `run`'s test episodes if this is its `own` folder; or else its `test`, or else all."""
     files, stored = folders.episode_files(folder), splits.read_record(run)
     if own is None or Path(own).resolve() != folder.resolve():
@@ -85,7 +85,7 @@ def held_out(episodes: Sequence[Episode], seen: Collection[str], split: str) -> 
     return kept
 
 
-def _read(files: Mapping[str, Path], layout: Layout) -> Named:
+def _read(files: Mapping[str, Path], layout: EpisodeFormat) -> Named:
     return {name: read_episode(file, layout) for name, file in files.items()}
 
 

@@ -34,7 +34,7 @@ def generated_record(config: Config) -> Record:
     if not plays_jewel_hunt(config):
         return {}
     data = config.data
-    sets = JewelHunt(config).level_sets(0 if data.path else data.levels, data.val_levels)
+    sets = JewelHuntLevels(config).level_sets(0 if data.path else data.levels, data.val_levels)
     parts = {"train": sets.train, "val": sets.val}
     return {
         split: {f"level {number}": source_of(each).digest for number, each in enumerate(part)}
@@ -46,7 +46,7 @@ def _scene(episode: Any, step: int) -> NDArray[np.uint8]:
     return draw(episode.start.options["level"], episode.path[step].tolist(), step, _SCENE_PIXELS)
 
 
-class JewelHunt(Environment):
+class JewelHuntLevels(Environment):
     """The game at `env.height` and `env.width`. A levels file takes the place of its test."""
 
     ignored_keys = ("env.no_reward", "env.success", "env.pixels", "env.repeat", "data.crop")

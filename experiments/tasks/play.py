@@ -18,7 +18,7 @@ from wayfox.conf.schema import refusing
 from wayfox.datamodules import folders
 from wayfox.datamodules.copies import source_of
 from wayfox.datamodules.episode_files import read_episode
-from wayfox.datamodules.episodes import Arrays, Layout, checked_pictures, naming
+from wayfox.datamodules.episodes import Arrays, EpisodeFormat, checked_pictures, naming
 from wayfox.envs.episode import Episode
 from wayfox.envs.errors import EnvError
 from wayfox.experiments.reports.board import description, grid_png, why_no_agent
@@ -83,8 +83,8 @@ class PlayTask(Task):
                 raise ValueError(f"position and goal must be [row, column]; it is {space}")
             board = self._like(self._earlier) if self._earlier else self._found()
         cells = getattr(parts.get("position"), "nvec", board.grid)
-        is_told = board.view.rendered_with is None and not self._given.play.pictures_only
-        if is_told and tuple(cells) != board.grid:
+        is_given = board.view.rendered_with is None and not self._given.play.pictures_only
+        if is_given and tuple(cells) != board.grid:
             raise ConfigError(
                 f"{name}: its positions lie on a {cells[0]}x{cells[1]} grid; drop data.grid,"
                 " or set play.pictures_only=true"
@@ -192,7 +192,7 @@ class PlayTask(Task):
 
 
 @dataclass(frozen=True)
-class _Recordings(Layout):
+class _Recordings(EpisodeFormat):
     """A file with `cells` and no `actions` is a demonstration, and a win unless it has `rewards`.
 
     Attributes:
@@ -216,7 +216,7 @@ class _Recordings(Layout):
                 "it has no array named actions. Cells alone tell them only in an environment with"
                 " expert_path(), whose order of actions is known"
             )
-        shown = Layout(self.grid, self.cell_pixels, self.moves).episode(name, arrays)
+        shown = EpisodeFormat(self.grid, self.cell_pixels, self.moves).episode(name, arrays)
         offsets = [(0, 0), *offsets_of(checked_moves(self.moves))]
         actions = [offsets.index(tuple(each)) for each in np.diff(shown.path, axis=0).tolist()]
         return replace(shown, actions=np.array(actions), outcome=shown.outcome or "success")

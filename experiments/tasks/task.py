@@ -14,7 +14,7 @@ from wayfox.conf.schema import MAX_GRID, refusing
 from wayfox.datamodules.batching import Chunk, level_chunks
 from wayfox.datamodules.copies import digests
 from wayfox.datamodules.demonstrations import evaluation_chunks, footage_for, moves_in, shape_in
-from wayfox.datamodules.episodes import Layout
+from wayfox.datamodules.episodes import EpisodeFormat
 from wayfox.datamodules.starts import seeded_starts
 from wayfox.datamodules.task import EVALUATED_TRAINING_LEVELS
 from wayfox.envs.episode import Episode, Splits
@@ -24,7 +24,7 @@ from wayfox.experiments.runs.folder import has_begun
 from wayfox.experiments.tasks import folder
 from wayfox.experiments.tasks.environment import Environment, Evaluated, Probed
 from wayfox.experiments.tasks.folder import held_out
-from wayfox.experiments.tasks.jewel_hunt import JewelHunt, generated_record, plays_jewel_hunt
+from wayfox.experiments.tasks.jewel_hunt import JewelHuntLevels, generated_record, plays_jewel_hunt
 from wayfox.networks.controls import Straight, Waiting
 from wayfox.networks.policies import Policy
 from wayfox.rollouts.making import Env
@@ -64,7 +64,7 @@ class Task:
                 raise ValueError(f"moves must be shorter than {MAX_GRID} cells")
         self.environment: Environment | None = None
         if plays_jewel_hunt(given):
-            self.environment = JewelHunt(given, evaluated)
+            self.environment = JewelHuntLevels(given, evaluated)
         elif given.env.id:
             self.environment = Environment(given)
         unplayed = ("env.", "data.val_levels", "data.test_levels")
@@ -240,7 +240,7 @@ class Task:
             self.record["train"] = folder.record_of(shown)
         return shown
 
-    def _layout(self, problem: Problem | None = None, moves: Any = None) -> Layout:
+    def _layout(self, problem: Problem | None = None, moves: Any = None) -> EpisodeFormat:
         data = self._given.data
         if not (grid := problem.grid if problem else data.grid):
             raise ConfigError(
@@ -248,4 +248,4 @@ class Task:
             )
         rows, columns = grid
         moves = moves or data.moves or (4 if self.evaluated else 8)
-        return Layout((rows, columns), data.cell_pixels, moves)
+        return EpisodeFormat((rows, columns), data.cell_pixels, moves)

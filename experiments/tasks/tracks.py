@@ -14,7 +14,7 @@ from wayfox.conf.schema import VIDEOS
 from wayfox.datamodules.demonstrations import evaluation_chunks, shape_in
 from wayfox.datamodules.episodes import naming
 from wayfox.datamodules.folders import SPLITS
-from wayfox.datamodules.tracks.module import USED, Recorded, Recording, check_counts, told
+from wayfox.datamodules.tracks.module import USED, Recorded, Recording, check_counts, counts_note
 from wayfox.envs.episode import Episode
 from wayfox.envs.errors import DemonstrationError
 from wayfox.experiments.reports.page import Section
@@ -85,7 +85,7 @@ class TracksTask(Task):
         least = min(spans, key=lambda name: spans[name][0] * spans[name][1])
         where = f"They span least in {least}:" if len(spans) > 1 else "They span"
         note = "{} {} {:.0%} of the picture's width and {:.0%} of its height."
-        note = note.format(told(counts), where, *spans[least])
+        note = note.format(counts_note(counts), where, *spans[least])
         sizes = " or ".join(map(str, sorted({*steps.values()})))
         tracks = {
             "used": counts[USED],

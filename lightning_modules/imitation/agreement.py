@@ -16,7 +16,7 @@ from wayfox.networks.policies import finds_endpoints, first_action, samples_at_o
 _BATCH, _LOCATED_EPISODES, _LOCATED_STEPS = 32, 200, 200
 _HITS = ("position_accuracy", "goal_accuracy")
 
-Steps = dict[str, Tensor]
+StepValues = dict[str, Tensor]
 """A `[B]` value of each name for the samples of a `Batch`."""
 
 
@@ -48,13 +48,13 @@ def accuracy(
     return Measure(of, partial(step_means, names=_HITS), _LOCATED_EPISODES)
 
 
-def step_hits(policy: Any, batch: Batch) -> Steps:
+def step_hits(policy: Any, batch: Batch) -> StepValues:
     """Whether the position and the goal that the policy finds are the batch's."""
     pairs = zip(_HITS, policy.located(batch.frames), (batch.position, batch.goal), strict=True)
     return {name: (found == real).all(dim=1) for name, found, real in pairs}
 
 
-def step_agreement(policy: Any, batch: Batch) -> Steps:
+def step_agreement(policy: Any, batch: Batch) -> StepValues:
     """Compare the policy with the expert. Learned endpoints replace the batch's."""
     ends = policy.located(batch.frames) if finds_endpoints(policy) else (batch.position, batch.goal)
     found = {}
@@ -70,7 +70,7 @@ def step_agreement(policy: Any, batch: Batch) -> Steps:
 
 
 def _over_steps(
-    compare: Callable[..., Steps], policy: Any, episode: Episode, device: Any, most: Any = None
+    compare: Callable[..., StepValues], policy: Any, episode: Episode, device: Any, most: Any = None
 ) -> Findings:
     """What `compare` gives for each of an episode's first `most` steps, as lists."""
     samples = ExpertSamples([episode], policy.horizon if isinstance(policy, PlanningPolicy) else 2)

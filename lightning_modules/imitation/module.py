@@ -149,8 +149,8 @@ class Imitation(Method):
         """The action for each observation. With learned endpoints, only its `frames` are read."""
         seen = list(observations.values())
         frames = [resized(as_frames(each["frames"]), self.picture) for each in seen]
-        is_told = {"position", "goal"} <= seen[0].keys() and not finds_endpoints(self.model)
-        cells = [[each[name] for each in seen] for name in ("position", "goal") * is_told]
+        is_given = {"position", "goal"} <= seen[0].keys() and not finds_endpoints(self.model)
+        cells = [[each[name] for each in seen] for name in ("position", "goal") * is_given]
         given = [np.stack(frames), *(np.array(each, np.int64) for each in cells)]
         size = samples_at_once(self.model, frames[0].shape)
         parts = (torch.from_numpy(each).to(self.device).split(size) for each in given)

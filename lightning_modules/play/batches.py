@@ -18,7 +18,7 @@ _EVENT_WEIGHT, _STEP_WEIGHT = 4.0, 0.8
 _EVENT_SHARE, _MOST_BOOST = 0.15, 50
 
 
-class Clips(NamedTuple):
+class ReplayClips(NamedTuple):
     """`B` moments, each with the K steps after it, on a grid that is centred on the agent.
 
     Attributes:
@@ -34,7 +34,7 @@ class Clips(NamedTuple):
     cells: Tensor
 
     @classmethod
-    def at(cls, replay: Replay, rows: Tensor, steps: int, cell_pixels: int) -> "Clips":
+    def at(cls, replay: Replay, rows: Tensor, steps: int, cell_pixels: int) -> "ReplayClips":
         """Those that begin at `rows`."""
         (later, is_taken), grid = replay.ahead(rows, steps), replay.grid(cell_pixels)
         positions = replay.found[later[:, 1:]].nan_to_num()
@@ -42,7 +42,7 @@ class Clips(NamedTuple):
         return cls(later, is_taken, fractions, nearest_cells(positions - fractions[:, None], grid))
 
 
-class ForecastBatch(NamedTuple):
+class PictureBatch(NamedTuple):
     """`[B, 2 + K, C, height, width]` pictures, and `[B, K, H, W]` cells that have a target."""
 
     pictures: Tensor
@@ -81,18 +81,18 @@ def drawn_by(weights: Tensor, count: int, size: int) -> Tensor:
 
 def forecast_batches(
     network: PlayNetwork, replay: Replay, count: int, horizon: int, is_new: bool
-) -> Callable[[int], ForecastBatch]:
+) -> Callable[[int], PictureBatch]:
     """`count` batches, by their numbers. A new forecast begins with short clips."""
     firsts = replay.steps[torch.randint(len(replay.steps), (count, _CLIPS))]
     progress = torch.arange(count) / count if is_new else torch.rand(count).sqrt()
 
-    def batch(number: int) -> ForecastBatch:
+    def batch(number: int) -> PictureBatch:
         steps = clip_steps(horizon, float(progress[number]))
-        clips = Clips.at(replay, firsts[number], steps, network.cell_pixels)
+        clips = ReplayClips.at(replay, firsts[number], steps, network.cell_pixels)
         # An episode's last picture may already show the next one.
         is_shown = clips.is_taken & ~replay.terminated[clips.rows[:, 1:-1]]
         counted = target_cells(clips.cells[:, 1:], is_shown, replay.grid(network.cell_pixels))
-        return ForecastBatch(replay.pictures[clips.rows], clips.fractions, counted)
+        return PictureBatch(replay.pictures[clips.rows], clips.fractions, counted)
 
     return batch
 
@@ -118,9 +118,9 @@ def move_batches(
     chances = chances if len(chances) > most_clips else torch.ones_like(chances)
     kept = (torch.rand(len(chances)) < chances).nonzero()[:, 0]
 
-    clips = Clips.at(replay, steps[kept], horizon, network.cell_pixels)
+    clips = ReplayClips.at(replay, steps[kept], horizon, network.cell_pixels)
     parts = zip(*(each.split(_AT_ONCE) for each in clips), strict=True)
-    patches = torch.cat([_patches(network, replay, Clips(*part)) for part in parts])
+    patches = torch.cat([_patches(network, replay, ReplayClips(*part)) for part in parts])
     clip, ahead = clips.is_taken.nonzero().T
     row = clips.rows[clip, ahead + 1]
     landings = losses.landing_of(clips.cells.diff(dim=1)[clip, ahead])
@@ -145,7 +145,7 @@ def move_batches(
 
 
 @torch.no_grad()
-def _patches(network: PlayNetwork, replay: Replay, clips: Clips) -> Tensor:
+def _patches(network: PlayNetwork, replay: Replay, clips: ReplayClips) -> Tensor:
     """`[moves, 9, F]`: for each step that was taken, the cells at its landings."""
     device = network.white.device
     pictures, goals = replay.pictures[clips.rows[:, :2]], replay.goals[clips.rows[:, 1]]

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from wayfox.datamodules.play.replay import Replay
 from wayfox.lightning_modules.play import losses
-from wayfox.lightning_modules.play.batches import Clips, drawn_by
+from wayfox.lightning_modules.play.batches import ReplayClips, drawn_by
 from wayfox.networks.play.finder import by_cell
 from wayfox.networks.play.network import PlayNetwork
 
@@ -98,7 +98,7 @@ def jumps(replay: Replay) -> Tensor:
 def is_agent(replay: Replay, cell_pixels: int) -> bool:
     """Whether the thing that was found moves by up to one cell, as the actions say."""
     pairs = _pairs(replay)
-    offsets = Clips.at(replay, pairs, 1, cell_pixels).cells.diff(dim=1)[:, 0]
+    offsets = ReplayClips.at(replay, pairs, 1, cell_pixels).cells.diff(dim=1)[:, 0]
     information = losses.information(losses.landing_of(offsets), replay.actions[pairs])
     is_steady = jumps(replay)[pairs].float().mean() <= _MOST_JUMPS
     return information >= _LEAST_INFORMATION and bool(is_steady)

@@ -32,13 +32,13 @@ def finder_loss(
     """
     weights = (maps[:, :1] * at_landings(maps[:, 1])).sum(dim=(2, 3)) + _TINY
     total = weights.sum(dim=1)
-    told = (weights * table.softmax(dim=1).T[actions]).sum(dim=1) / total
+    likelihood = (weights * table.softmax(dim=1).T[actions]).sum(dim=1) / total
     totals = changes.sum(dim=(1, 2), keepdim=True)  # A step that changed little draws little.
     shares = (changes / (totals + _FAINT_CHANGE * totals.mean() + _TINY))[:, None]
     drawn = _DRAWING * max(1 - 4 * progress, 0) * shares * (maps + _TINY).log()
     centred = _CENTRING * maps * (shares + _LEAST_SHARE).log()
     sharp = _SHARPENING * (progress > 0.5) * total.log()
-    return -(told.log() + sharp + (drawn + centred).sum(dim=(2, 3)).mean(dim=1)).mean()
+    return -(likelihood.log() + sharp + (drawn + centred).sum(dim=(2, 3)).mean(dim=1)).mean()
 
 
 def information(landings: Tensor, actions: Tensor) -> float:

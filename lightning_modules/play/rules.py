@@ -12,7 +12,7 @@ from wayfox.datamodules.play.replay import Replay
 from wayfox.envs.episode import Episode, Start
 from wayfox.envs.errors import EnvError
 from wayfox.lightning_modules.play.loop import PlayLoop
-from wayfox.networks.rules.agent import Steps
+from wayfox.networks.rules.agent import Moments
 from wayfox.networks.rules.explorer import Explorer
 from wayfox.networks.rules.learning import learn
 from wayfox.networks.rules.looks import Ints
@@ -158,14 +158,14 @@ def cell_of(picture: tuple[int, int], grid: tuple[int, int]) -> tuple[int, int]:
     return picture[0] // grid[0], picture[1] // grid[1]
 
 
-def steps_of(replay: Replay) -> Steps:
+def steps_of(replay: Replay) -> Moments:
     """Without the rows that hold the picture before an episode. An unpaid win gets a reward."""
     actions, pictures = replay.actions.numpy(), replay.pictures.numpy()
     rows = np.flatnonzero((actions >= 0) | (np.roll(actions, 1) >= 0))
     looks = 256 * pictures[rows, 0].astype(np.int16) + pictures[rows, 1]
     rewards, terminated = replay.rewards.numpy()[rows], replay.terminated.numpy()[rows]
     rewards[replay.success.numpy()[rows] & terminated & (rewards <= 0)] = abs(rewards).max() or 1
-    return Steps(looks, actions[rows], rewards, terminated)
+    return Moments(looks, actions[rows], rewards, terminated)
 
 
 class _Numbered(gym.Wrapper[Any, Any, Any, Any]):

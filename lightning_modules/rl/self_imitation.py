@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from wayfox.envs.outcomes import gains_of
-from wayfox.networks.observations import Layout, as_tensors
+from wayfox.networks.observations import ObservationLayout, as_tensors
 from wayfox.reachability.transitions import Steps, contents
 
 _KEPT, _KEPT_IN_HINDSIGHT, _LONGEST, _MEMORY_BYTES = 8192, 32_768, 256, 10**9
@@ -46,7 +46,7 @@ class RewardedRoutes:
         envs: N.
     """
 
-    def __init__(self, layout: Layout, envs: int) -> None:
+    def __init__(self, layout: ObservationLayout, envs: int) -> None:
         kind, (achieved, desired) = layout.dtype, map(layout.field, _GOALS)
         are_alike = achieved and desired and kind[achieved] == kind[desired]
         self._goals = [str(achieved), str(desired)] if are_alike else []

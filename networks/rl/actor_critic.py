@@ -11,7 +11,7 @@ from gymnasium import Space, spaces
 from torch import Tensor, nn
 
 from wayfox.networks.arguments import rebuildable
-from wayfox.networks.observations import Layout, States, as_tensors
+from wayfox.networks.observations import ObservationLayout, States, as_tensors
 from wayfox.networks.rl.encoder import feature_count, orthogonal
 from wayfox.networks.rl.units import Units, bounds_of
 
@@ -56,7 +56,8 @@ class ActorCritic(nn.Module):
         recurrent: bool = False,
     ) -> None:
         super().__init__()
-        self.encoder, self.layout, self.space = encoder, Layout(observation_space), action_space
+        self.encoder, self.space = encoder, action_space
+        self.layout = ObservationLayout(observation_space)
         self.log_std: nn.Parameter | None = None
         self.observation_space, self.choices = observation_space, _choices(action_space)
         self.outputs = outputs = sum(self.choices) or math.prod(action_space.shape or ())

@@ -10,7 +10,7 @@ from gymnasium import Space
 from torch import Tensor, nn
 
 from wayfox.networks.arguments import rebuildable
-from wayfox.networks.observations import Layout, as_tensors, categories, some_member
+from wayfox.networks.observations import ObservationLayout, as_tensors, categories, some_member
 from wayfox.networks.rl.units import Standardised, Units, bounds_of
 
 Convolutions = Sequence[Sequence[int]]
@@ -46,7 +46,7 @@ class Encoder(nn.Module):
         if picture_features < 1:
             raise ValueError("picture_features must be positive")
         shape = (picture_features, checked_convolutions(convolutions) or _ATARI, uint8_only)
-        parts = [_encoder(each, *shape) for each in Layout(space).parts]
+        parts = [_encoder(each, *shape) for each in ObservationLayout(space).parts]
         self.parts = nn.ModuleList(parts)
         self.scalings = nn.ModuleList(Standardised(each.shape, standardise) for each in parts)
 
@@ -82,7 +82,7 @@ def checked_convolutions(given: Any) -> Convolutions:
 @torch.no_grad()
 def feature_count(encoder: nn.Module, space: Space[Any]) -> int:
     """F, found by encoding two observations."""
-    layout = Layout(space)
+    layout = ObservationLayout(space)
     states = np.array([tuple(map(some_member, layout.parts))] * 2, layout.dtype)
     features = encoder(as_tensors(states, torch.device("cpu")))
     if not isinstance(features, Tensor) or features.ndim != 2 or len(features) != 2:

@@ -26,7 +26,7 @@ _LEAST_EVIDENCE = 4.0
 """In nats, by how much the actions must explain a look's moves better than chance would."""
 
 
-class Steps(NamedTuple):
+class Moments(NamedTuple):
     """N moments of play, in whole episodes one after another.
 
     Attributes:
@@ -41,18 +41,18 @@ class Steps(NamedTuple):
     rewards: NDArray[np.float64]
     terminated: Flags
 
-    def last(self, count: int) -> "Steps":
+    def last(self, count: int) -> "Moments":
         """The latest moments."""
-        return Steps._make(each[-count:] for each in self)
+        return Moments._make(each[-count:] for each in self)
 
-    def first(self, count: int) -> "Steps":
+    def first(self, count: int) -> "Moments":
         """The earliest moments, of which the last has no step."""
-        cut = Steps._make(each[:count].copy() for each in self)
+        cut = Moments._make(each[:count].copy() for each in self)
         cut.actions[-1], cut.terminated[-1] = -1, False
         return cut
 
 
-def legend_of(tiles: Bytes, steps: Steps) -> Legend:
+def legend_of(tiles: Bytes, steps: Moments) -> Legend:
     """What each of `[L, height, width, C]` looks means.
 
     Raises:
@@ -130,7 +130,7 @@ def _layers(flat: Bytes, is_agent: Flags, revealed: Ints) -> tuple[Ints, Ints, F
     return poses, grounds, may_hide
 
 
-def _agent_looks(flat: Bytes, looks: Ints, counts: Ints, steps: Steps) -> Flags:
+def _agent_looks(flat: Bytes, looks: Ints, counts: Ints, steps: Moments) -> Flags:
     """`[L]` booleans. A picture has one of these looks, and the actions tell where it goes next.
 
     Each of the most mobile looks starts a set, which takes in every further look that never shares

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from wayfox.networks.rules.agent import Steps, legend_of
+from wayfox.networks.rules.agent import Moments, legend_of
 from wayfox.networks.rules.fitting import fitted
 from wayfox.networks.rules.looks import Bytes, Looks
 from wayfox.networks.rules.model import Model
@@ -30,7 +30,7 @@ _SURPRISE = 0.9
 
 
 def learn(
-    tiles: Bytes, steps: Steps, actions: int, earlier: Model | None, new: int, anew: bool
+    tiles: Bytes, steps: Moments, actions: int, earlier: Model | None, new: int, anew: bool
 ) -> tuple[Model, int]:
     """The model after these steps, and how many of the new ones surprised the earlier rules.
 
@@ -61,7 +61,7 @@ def learn(
     return fitted(model, Transitions(model, steps), new), surprises
 
 
-def _without_rules(tiles: Bytes, steps: Steps, actions: int) -> Model:
+def _without_rules(tiles: Bytes, steps: Moments, actions: int) -> Model:
     habits = np.zeros((actions, UNKNOWN + 1), np.int64)
     model = Model(tiles, legend_of(tiles, steps), habits, is_moving=False)
     data = Transitions(model, steps)
@@ -95,7 +95,7 @@ def _reads_alike(earlier: Model, later: Model) -> bool:
     return earlier.is_moving == later.is_moving and np.array_equal(*values)
 
 
-def _symmetries(model: Model, steps: Steps) -> tuple[Symmetry, ...]:
+def _symmetries(model: Model, steps: Moments) -> tuple[Symmetry, ...]:
     """Those whose images leave the real steps predicted no worse, with a quarter held out."""
     real, learned = Transitions(model, steps), steps.first(len(steps.actions) * 3 // 4)
     poses = model.legend.poses.max()

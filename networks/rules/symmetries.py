@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from wayfox.networks.rules.agent import Steps
+from wayfox.networks.rules.agent import Moments
 from wayfox.networks.rules.looks import Bytes, Ints
 from wayfox.networks.rules.states import HOME, POSE, SIDE, STAY, Layout, cells_of
 
@@ -69,8 +69,8 @@ def candidates(at: Layout, steps: Bytes, actions: int, poses: int) -> list[Symme
 
 
 def with_images(
-    steps: Steps, poses: Ints, symmetries: tuple[Symmetry, ...]
-) -> list[tuple[Steps, Ints]]:
+    steps: Moments, poses: Ints, symmetries: tuple[Symmetry, ...]
+) -> list[tuple[Moments, Ints]]:
     """The steps and their images in each combination of mirrors, each with its looks' `poses`."""
     images = [(steps, poses)]
     for name, actions, turned in symmetries:

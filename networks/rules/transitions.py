@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from wayfox.networks.rules.agent import Steps
+from wayfox.networks.rules.agent import Moments
 from wayfox.networks.rules.looks import Bytes, Flags
 from wayfox.networks.rules.machine import Floats, replay
 from wayfox.networks.rules.model import Model
@@ -26,7 +26,7 @@ class Transitions:
             in a crash, is sent home, or reveals what it had hidden.
     """
 
-    def __init__(self, model: Model, played: Steps) -> None:
+    def __init__(self, model: Model, played: Moments) -> None:
         self.grid = played.looks.shape[1:]
         self.at = model.layout(self.grid)
         played = played.last(_MOST_BYTES // self.at.length >> len(model.symmetries))

@@ -16,7 +16,7 @@ from wayfox.datamodules import (
 )
 from wayfox.datamodules.demonstrations import moves_in
 from wayfox.datamodules.episode_files import read_episode
-from wayfox.datamodules.episodes import Layout
+from wayfox.datamodules.episodes import EpisodeFormat
 from wayfox.datamodules.samples import ExpertSamples
 from wayfox.envs import generate_splits
 
@@ -26,7 +26,7 @@ SHOWN = [{"frames": FRAMES + i, "cells": CELLS} for i in range(3)]
 
 
 def read(path, pixels=2, moves=4, needs="cells"):
-    return read_episode(path, Layout((2, 3), pixels, moves, needs))
+    return read_episode(path, EpisodeFormat((2, 3), pixels, moves, needs))
 
 
 def read_splits(folder, grid, pixels, moves):

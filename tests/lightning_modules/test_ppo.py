@@ -14,7 +14,7 @@ from wayfox.conf import ConfigError, load_config
 from wayfox.experiments import load_policy, train
 from wayfox.lightning_modules import PpoModule, Shaping, SprlModule
 from wayfox.lightning_modules.rl.policy_gradient import advantages, clipped_loss
-from wayfox.networks.observations import Layout, as_tensors
+from wayfox.networks.observations import ObservationLayout, as_tensors
 from wayfox.networks.rl.actor_critic import ActorCritic
 from wayfox.networks.rl.encoder import Encoder
 from wayfox.reachability.streaming import ExactReachability, StreamingCost
@@ -229,7 +229,7 @@ def test_steps_to_90_needs_90_of_the_last_100():
 )
 def test_any_observation_is_encoded(space, features):
     space.seed(0)
-    states = Layout(space).pack_each([space.sample() for _ in range(20)])
+    states = ObservationLayout(space).pack_each([space.sample() for _ in range(20)])
     encoded = Encoder(space)(as_tensors(states, torch.device("cpu")))
     assert encoded.shape == (20, features)
     assert (encoded.std(dim=0) > 0).float().mean() > 0.3

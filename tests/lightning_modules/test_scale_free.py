@@ -12,7 +12,7 @@ from wayfox.experiments.sweeps.figures import validation_curve
 from wayfox.lightning_modules import ScaleFree, Shaping, SprlModule
 from wayfox.lightning_modules.rl.policy_gradient import advantages, clipped_loss, cost_advantages
 from wayfox.networks import ActorCritic, Encoder
-from wayfox.networks.observations import Layout
+from wayfox.networks.observations import ObservationLayout
 from wayfox.reachability import OnlineRNet, StreamingCost
 from wayfox.reachability.transitions import Ended, Steps
 from wayfox.reachability.weighting import escape_charge
@@ -78,7 +78,7 @@ def test_the_cost_reaches_back_but_not_into_another_episode():
 def charged(shaping, rewards, outcomes, *arguments):
     """The rewards for one step in each environment, all of which end their episodes."""
     space, ended = spaces.Discrete(1), np.ones((1, len(rewards)), bool)
-    states = Layout(space).pack_each([0] * len(rewards))[None]
+    states = ObservationLayout(space).pack_each([0] * len(rewards))[None]
     episodes = [Ended(0, env, 0, 1, each, each == "crash") for env, each in enumerate(outcomes)]
     shaping.attach(space)
     steps = Steps(states, states, np.float64([rewards]), ended, ended, ~ended, episodes)

@@ -7,13 +7,13 @@ from gymnasium import spaces
 from tests.agents import trained
 from wayfox.lightning_modules.rl.self_imitation import RewardedRoutes
 from wayfox.networks import ActorCritic, Encoder
-from wayfox.networks.observations import Layout
+from wayfox.networks.observations import ObservationLayout
 from wayfox.reachability.transitions import Steps
 
 
 def kept(space, states, rewards, ends=(), cut=None):
     """Each step that is imitated, as its state, its number and its weight. There is one env."""
-    layout, count = Layout(space), len(states)
+    layout, count = ObservationLayout(space), len(states)
     routes, before = RewardedRoutes(layout, 1), layout.pack_each(states)[:, None]
     ended, numbers = np.isin(np.arange(count), ends)[:, None], torch.arange(count)[:, None]
     for part in (slice(cut or 0), slice(cut or 0, count)):

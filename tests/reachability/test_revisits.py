@@ -4,13 +4,13 @@ from gymnasium import spaces
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from wayfox.networks.observations import Layout
+from wayfox.networks.observations import ObservationLayout
 from wayfox.reachability import OnlineRNet, StreamingCost
 from wayfox.reachability.revisits import Revisits
 
 
 def records(space, values):
-    return Layout(space).pack_each(list(values.ravel())).reshape(values.shape)
+    return ObservationLayout(space).pack_each(list(values.ravel())).reshape(values.shape)
 
 
 @settings(max_examples=40)

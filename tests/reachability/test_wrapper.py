@@ -12,7 +12,7 @@ from gymnasium.wrappers.vector import DictInfoToList
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv
 
-from wayfox.networks.observations import Layout
+from wayfox.networks.observations import ObservationLayout
 from wayfox.reachability import OnlineRNet, ShortestPathCost
 from wayfox.reachability.scoring import score_against_distances
 
@@ -253,13 +253,12 @@ def test_the_automatic_weight_finds_a_constant_negative_reward():
 def test_a_long_loop_is_charged_before_any_reward_and_a_reset_clears_the_memory():
     env = ShortestPathCost(Ring(100))
     env.rnet.training = False  # So it answers 0, and only exact repeats cost.
-    share = 1 - 29 / 256  # The repeated state lies 29 steps behind the latest, in a memory of 256.
     for _ in range(2):
         env.reset(seed=0)
         rewards = np.array([env.step(1)[1] for _ in range(40)])
         assert (rewards[:30] >= 0).all()
-        assert (rewards[30:] < -0.05 * share).all()
-    assert rewards[29] - rewards[30] == pytest.approx(0.07 * share, abs=0.002)
+        assert (rewards[30:] < -0.05).all()
+    assert rewards[29] - rewards[30] == pytest.approx(0.07, abs=0.002)  # However old it is.
 
 
 def test_integer_rewards_are_charged_alike_in_stable_baselines_processes():
@@ -352,5 +351,5 @@ def test_an_rnet_of_format_1_gives_its_answers(root):
     space = gym.spaces.Box(0, 1, (4, 4))
     rnet = OnlineRNet.load(root / "tests/data/rnet-format-1.pt")
     rnet.attach(space)
-    first, second = (Layout(space).pack(np.full((4, 4), value)) for value in (0.2, 0.9))
+    first, second = (ObservationLayout(space).pack(np.full((4, 4), value)) for value in (0.2, 0.9))
     assert rnet(first, second).item() == pytest.approx(0.367498, abs=1e-5)
