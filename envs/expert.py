@@ -1,5 +1,7 @@
 """The expert of all grid worlds: breadth-first search over (cell, time)."""
 
+from functools import lru_cache
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -20,28 +22,30 @@ def shortest_win(deadly: NDArray[np.bool_], start: Cell, goal: Cell) -> NDArray[
     that choice, so an imitator can match it.
     """
     steps, height, width = deadly.shape
-    rows, columns = np.ogrid[:height, :width]
+    sources, rows, columns = _grid(height, width)
     distance = _ROW_WEIGHT * abs(rows - goal[0]) + _COLUMN_WEIGHT * abs(columns - goal[1])
-    entry = np.where(deadly, np.inf, distance)
+    path = [goal[0] * width + goal[1]]
 
     # The search's frontier at each step: the least summed distance with which the agent can be in
-    # a cell, or inf where it cannot be. A border of inf stands for the cells off the grid.
-    frontier = np.full((steps, height + 2, width + 2), np.inf)
-    inside = frontier[:, 1:-1, 1:-1]
-    inside[0][start] = 0
+    # a cell, or inf where it cannot be.
+    frontier = np.where(deadly.reshape(steps, -1), np.inf, distance)
+    frontier[0] = np.inf
+    frontier[0, start[0] * width + start[1]] = 0
     for step in range(1, steps):
-        before = frontier[step - 1]
-        vertical = np.minimum(before[:-2, 1:-1], before[2:, 1:-1])
-        horizontal = np.minimum(before[1:-1, :-2], before[1:-1, 2:])
-        inside[step] = np.minimum(np.minimum(vertical, horizontal), inside[step - 1]) + entry[step]
-        if inside[step][goal] < np.inf:
-            return _walk_back(frontier[:step], goal)
+        frontier[step] += np.minimum.reduce(frontier[step - 1].take(sources))
+        if frontier[step, path[0]] < np.inf:
+            for before in frontier[step - 1 :: -1]:
+                path.append(min(sources[:, path[-1]].tolist(), key=before.item))
+            return np.array([divmod(cell, width) for cell in path[::-1]], dtype=np.int16)
     return None
 
 
-def _walk_back(frontier: NDArray[np.float64], goal: Cell) -> NDArray[np.int16]:
-    path = [(goal[0] + 1, goal[1] + 1)]
-    for before in frontier[::-1]:
-        row, column = path[-1]
-        path.append(min(((row - dr, column - dc) for dr, dc in MOVES), key=before.__getitem__))
-    return np.array(path[::-1], dtype=np.int16) - 1
+@lru_cache(maxsize=8)
+def _grid(height: int, width: int) -> tuple[NDArray[np.int64], ...]:
+    """`[5, V]`: the cell from which each action leads into each cell, or at an edge that cell.
+
+    Then each cell's row and column.
+    """
+    cells = np.indices((height, width)).reshape(2, -1)
+    left = cells[:, None] - np.transpose(MOVES)[..., None]
+    return np.ravel_multi_index(tuple(left), (height, width), mode="clip"), *cells

@@ -28,6 +28,10 @@ Command = Callable[[Sequence[str]], int]
 BAD_INPUT, SIGNALLED = 2, 128
 _ANY_KEY = "  Any key of the training command applies to every cell.\n"
 
+_KEPT_BYTES = 31 * 2**20
+"""Once glibc has freed a block of this size, it keeps twice as much for later; see mallopt(3).
+Otherwise each batch's tensors get new pages from the system, which slows a forecast by a fifth."""
+
 
 def _command(help_text: Callable[[], str]) -> Callable[[Command], Callable[..., int]]:
     """Give a command `--help`, the process's arguments, and a message for each way to fail."""
@@ -67,7 +71,10 @@ def _command(help_text: Callable[[], str]) -> Callable[[Command], Callable[..., 
 
 @contextmanager
 def _importing() -> Iterator[None]:
-    """The libraries make millions of lasting objects, which the collector would search again."""
+    """The libraries make millions of lasting objects, which the collector would search again.
+
+    Afterwards, freed memory is kept for reuse.
+    """
     is_first = "torch" not in sys.modules and gc.isenabled()
     if is_first:
         gc.disable()
@@ -75,6 +82,7 @@ def _importing() -> Iterator[None]:
     if is_first:
         gc.freeze()
         gc.enable()
+        bytes(_KEPT_BYTES)
 
 
 def _keys(keys: Keys, defaults: Any) -> str:

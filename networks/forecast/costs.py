@@ -100,22 +100,25 @@ class Forecast(nn.Module):
     def logits(self, frames: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Each is `[B, T - 1, H, W]`, for the steps ahead. The forecast gets no gradient."""
         tiles, steps = self._tiles(frames), self.horizon - 1
-        layers = zip(self.look.parameters(), self.veto["read"].parameters(), strict=True)
-        weight, bias = map(torch.cat, layers)
-        present = tiles[:, 1:].contiguous()
+        present = tiles[:, 1].flatten(1, 2)
         if self.still:
-            features = pointwise(present, weight, bias).expand(-1, steps, -1, -1, -1)
+            states, mean = present[:, None].expand(-1, steps, -1, -1), 0 * present[0, 0]
+            decode = torch.eye(len(mean)).to(mean)
         else:
             with torch.no_grad():
-                states = self.forecaster.states(tiles, steps)
-            # Decoding a tile and reading it are both linear, so the tiles need not be drawn.
+                states = self.forecaster.states(tiles, steps).flatten(2, 3)
             decode, mean = (each.detach() for each in self.forecaster.decode.parameters())
-            features = pointwise(states, weight @ decode, weight @ mean + bias)
-        own, before, after, later = features.chunk(4, dim=4)
-        first = pointwise(present, weight.chunk(4)[1], bias.chunk(4)[1])
-        changes = torch.cat([first, before[:, :-1]], dim=1) + after
-        changes = changes + torch.cat([later[:, 1:], later[:, -1:]], dim=1)
-        return *self._heads(self.heads, own), *self._heads(self.veto["head"], changes)  # type: ignore[return-value]
+        # Decoding a tile and reading it are both linear, so the tiles need not be drawn.
+        read: Any = self.veto["read"]
+        own = pointwise(states, self.look.weight @ decode, self.look(mean))
+        # The veto's three parts read three steps in a row, which is a convolution over time.
+        padded = torch.cat([torch.zeros_like(states[:, :1]), states, states[:, -1:]], dim=1)
+        kernel = torch.stack((read.weight @ decode).chunk(3), dim=2)[..., None]
+        changes = functional.conv2d(padded.movedim(3, 1), kernel, read(mean).view(3, -1).sum(0))
+        changes = changes.movedim(1, 3)
+        changes[:, 0] += functional.linear(present - mean, read.weight[:_COST_HIDDEN])
+        logits = *self._heads(self.heads, own), *self._heads(self.veto["head"], changes)
+        return tuple(each.unflatten(2, tiles.shape[2:4]) for each in logits)  # type: ignore[return-value]
 
     def own_cost(self, logits: Tensor) -> Tensor:
         """Each tile's own cost, which is never negative."""
@@ -145,7 +148,7 @@ class Forecast(nn.Module):
         return self.forecaster.tiles(frames.unflatten(1, (2, self.channels)))
 
     def _heads(self, heads: nn.Module, features: Tensor) -> tuple[Tensor, ...]:
-        logits: Tensor = heads(functional.leaky_relu(features, _LEAK)).to(self.floor.dtype)
+        logits: Tensor = heads(functional.leaky_relu_(features, _LEAK)).to(self.floor.dtype)
         if not torch.compiler.is_compiling() and logits.isnan().any():
             raise FloatingPointError("the network's output is NaN")
         return logits.movedim(-1, 0).contiguous().unbind()

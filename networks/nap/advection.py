@@ -124,12 +124,12 @@ def _best_shifts(frames: Tensor, weight: Tensor, shifts: list[int]) -> Tensor:
         weight: `[B, W, 4H]`. It lets a box decide its column's speed, and not the fox beside it.
     """
     rows = frames.unflatten(3, (-1, CELL_PIXELS)) @ frames.new_ones(CELL_PIXELS)
-    previous, current = rows.chunk(2, dim=1)
-    row_weight = weight.transpose(1, 2).repeat_interleave(_STRIP_PIXELS, dim=1)
-    mismatch = [
-        ((current - previous.roll(shift * _STRIP_PIXELS, 2)).abs().sum(1) * row_weight).sum(1)
-        for shift in shifts
-    ]
+    # With the rows first, a shifted picture is one block of memory.
+    previous, current = (each.contiguous() for each in rows.permute(2, 1, 0, 3).chunk(2, dim=1))
+    row_weight = weight.permute(2, 0, 1).repeat_interleave(_STRIP_PIXELS, dim=0)
+    twice, height = torch.cat([previous, previous]), previous.shape[0]
+    shifted = (twice.narrow(0, -shift * _STRIP_PIXELS % height, height) for shift in shifts)
+    mismatch = [((current - each).abs_().sum(1) * row_weight).sum(0) for each in shifted]
     return torch.stack(mismatch, -1).argmin(-1)
 
 

@@ -187,7 +187,7 @@ class ForecastPolicy(PlanningPolicy):
     """
 
     network: Forecast
-    cells_at_once = 2000  # The forecasts of more would leave the CPU's cache.
+    cells_at_once = 2500  # The forecasts of more would leave the CPU's cache.
 
     def __init__(
         self,
