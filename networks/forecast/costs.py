@@ -118,7 +118,7 @@ class Forecast(nn.Module):
         changes = changes.movedim(1, 3)
         changes[:, 0] += functional.linear(present - mean, read.weight[:_COST_HIDDEN])
         logits = *self._heads(self.heads, own), *self._heads(self.veto["head"], changes)
-        return tuple(each.unflatten(2, tiles.shape[2:4]) for each in logits)  # type: ignore[return-value]
+        return tuple(each.unflatten(2, tiles.shape[2:4]) for each in logits)
 
     def own_cost(self, logits: Tensor) -> Tensor:
         """Each tile's own cost, which is never negative."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any, TypeVar, cast
 
 import numba
@@ -21,7 +22,6 @@ Results = tuple[Ints, Ints, Floats, Ints]
 where there is no path, and NaN where the input is not valid. The rest then means nothing."""
 
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
-Result = TypeVar("Result")
 
 _CACHE_LINE = 64
 
@@ -66,18 +66,23 @@ def aligned(size: int, like: Floats) -> Floats:
 
 
 def over_samples(
-    kernel: Callable[..., Result], samples: int, work: int, *arguments: Any, unit: int = 1
-) -> list[Result]:
-    """Call `kernel(first, last, *arguments)` on slices that cover `samples`, in order.
+    kernel: Callable[..., Any], samples: int, work: int, unit: int = 1
+) -> Callable[..., Any]:
+    """`kernel(first, last, *arguments)` as a function of its arguments, for all `samples`.
 
-    It uses up to `torch.get_num_threads()` threads. They end with the call, unlike numba's own
-    pool, so a forked data-loader worker inherits none. Slices begin at multiples of `unit`.
+    Its result is true if that of every slice is. Slices begin at multiples of `unit`. It uses up
+    to `torch.get_num_threads()` threads. They end with the call, unlike numba's own pool, so a
+    forked data-loader worker inherits none.
     """
     units = -(-samples // unit)
-    threads = min(units, work // _WORK_PER_THREAD)
-    if threads < 2 or (threads := min(threads, torch.get_num_threads())) < 2:
-        return [kernel(0, samples, *arguments)]
-    bounds = [min(units * i // threads * unit, samples) for i in range(threads + 1)]
-    with ThreadPoolExecutor(threads) as pool:
-        rest = [pool.submit(kernel, *bounds[i : i + 2], *arguments) for i in range(1, threads)]
-        return [kernel(0, bounds[1], *arguments), *(part.result() for part in rest)]
+    most = min(units, work // _WORK_PER_THREAD)
+
+    def in_threads(*arguments: Any) -> Any:
+        if (threads := min(most, torch.get_num_threads())) < 2:
+            return kernel(0, samples, *arguments)
+        bounds = [min(units * i // threads * unit, samples) for i in range(threads + 1)]
+        with ThreadPoolExecutor(threads) as pool:
+            rest = [pool.submit(kernel, *bounds[i : i + 2], *arguments) for i in range(1, threads)]
+            return all([kernel(0, bounds[1], *arguments), *(part.result() for part in rest)])
+
+    return partial(kernel, 0, samples) if most < 2 else in_threads

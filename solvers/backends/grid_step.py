@@ -111,9 +111,10 @@ def at_cell(layers: Layers, grid: Grid, row: int, column: int) -> Layers:
 def _usual_moves(layers: Layers, diagonal: bool, grid: Grid, rows: int, fence: Vector) -> None:
     """Go down a strip. What a row offers to those above and below it stays in registers."""
     before, costs, _, now = layers
-    above, level = _offered(shifted(before, -grid.stride), diagonal), _offered(before, diagonal)
+    above = offered(shifted(before, -grid.stride), -1, 1, diagonal)
+    level = offered(before, -1, 1, diagonal)
     for _ in range(rows):
-        below = _offered(shifted(before, grid.stride), diagonal)
+        below = offered(shifted(before, grid.stride), -1, 1, diagonal)
         best = least(least(above, level), below)
         if not diagonal:
             best = least(least(load(before, -1), load(before, 1)), best)
@@ -123,9 +124,10 @@ def _usual_moves(layers: Layers, diagonal: bool, grid: Grid, rows: int, fence: V
 
 
 @inlined
-def _offered(totals: Pointer, diagonal: bool) -> Vector:
+def offered(totals: Pointer, one: int, other: int, diagonal: bool) -> Vector:
+    """What a line offers to the next: `totals`, or by a diagonal those at two offsets from it."""
     if diagonal:
-        return least(least(load(totals, -1), load(totals, 1)), load(totals, 0))
+        return least(least(load(totals, one), load(totals, other)), load(totals, 0))
     return load(totals, 0)
 
 

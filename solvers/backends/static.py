@@ -33,8 +33,8 @@ def solve_static(
     step_costs: Floats,
     cut_corners: bool,
     results: tuple[_Onward, Floats, Ints],
-) -> None:
-    """Solve samples `first` to `last` of `[B, H, W]` costs.
+) -> bool:
+    """Solve samples `first` to `last` of `[B, H, W]` costs, and return whether all were solved.
 
     Args:
         outgoing: a graph's edges out, and None for a grid.
@@ -44,7 +44,7 @@ def solve_static(
     """
     (costs, terminal, start, goal), (onward, total, length) = given, results
     (_, height, width), size = costs.shape, len(incoming.lists)
-    distance = np.empty(size, costs.dtype)
+    distance, solved = np.empty(size, costs.dtype), 0
     if ways is not None:
         tiles = new_tiling(costs, ways)
     if outgoing is not None:
@@ -73,6 +73,8 @@ def solve_static(
             _trace_fewest_steps(*path, origin, end, ending)
         while onward[b, origin, 0] != origin:
             origin, length[b] = onward[b, origin, 0], length[b] + 1
+        solved += 1
+    return solved == last - first
 
 
 @inlined
@@ -144,15 +146,15 @@ def _trace_fewest_steps(
 
 
 @compiled
-def unpack(onward: _Onward, start: Ints, length: Ints, width: int) -> tuple[Ints, Ints]:
-    """The `[B, T, 2 or 1]` cells and `[B, T - 1]` edges or moves of `solve_static`'s paths."""
-    (samples, axes), steps = start.shape, length.max() if len(length) else 0
-    cells = np.empty((samples, steps + 1, axes), np.int64)
-    taken = np.full((samples, steps), -1, np.int64)
+def unpack(
+    onward: _Onward, start: Ints, length: Ints, width: int, cells: Ints, taken: Ints
+) -> None:
+    """Write `solve_static`'s paths as `[B, T, 2 or 1]` cells and `[B, T - 1]` edges or moves."""
+    (samples, axes), steps = start.shape, taken.shape[1]
+    taken[:] = -1
     for b in range(samples):
         vertex = start[b, 0] * width * (axes - 1) + start[b, -1]
         for t in range(steps + 1):
             write_cell(address(cells), axes, b * (steps + 1) + t, vertex, width)
             if t < length[b]:
                 vertex, taken[b, t] = onward[b, vertex, 0], onward[b, vertex, 1]
-    return cells, taken

@@ -23,10 +23,12 @@ from wayfox.solvers.backends.dijkstra import (
     winner,
 )
 from wayfox.solvers.backends.ends import FREE, lowest_of
+from wayfox.solvers.backends.grid_step import offered
 from wayfox.solvers.backends.lanes import LANES, Pointer, address, least, load, plus, shifted, store
 from wayfox.solvers.backends.links import ACROSS, DIAGONAL, DOWN, MOVE
 
-_SIDE = 16
+_SIDE = 13
+"""With its ring and one cell of inf, a row then fills whole vectors."""
 
 _Box = tuple[int, int, int, int]
 """The rows from the first number up to the second, and the columns from the third to the fourth."""
@@ -63,11 +65,12 @@ def new_tiling(costs: Floats, ways: Ints) -> Tiling:
     for way in ways:
         down, across = max(down, abs(way[DOWN])), max(across, abs(way[ACROSS]))
     side = max(height, width) if height * width <= 1200 else max(_SIDE, down, across)
-    stride, shifts = min(side + 2 * across, width) + across, np.empty(len(ways), np.int64)
+    stride = -(-(min(side + 2 * across, width) + across) // LANES) * LANES
+    shifts = np.empty(len(ways), np.int64)
     for k in range(len(ways)):
         shifts[k] = ways[k, DOWN] * stride + ways[k, ACROSS]
-    margin = ((down + 1) * stride // LANES + 1) * LANES
-    size = (min(side + 2 * down, height) * stride // LANES + 1) * LANES + 2 * margin
+    margin = (down + 1) * stride
+    size = min(side + 2 * down, height) * stride + 2 * margin
     planes = aligned((3 + len(ways)) * size, costs).reshape(3 + len(ways), size)
     queue = new_queue(-(-height // side) * -(-width // side))
     return Tiling(height, width, side, down, across, stride, margin, ways, shifts, planes, queue)
@@ -97,14 +100,19 @@ def search_tiles(
         rows = max(top - tiles.down, 0), min(top + side + tiles.down, height)
         box = (*rows, max(left - tiles.across, 0), min(left + side + tiles.across, width))
         _copy_out(costs, address(distance), box, tiles)
-        found = _settled(tiles, (rows[1] - rows[0]) * tiles.stride, costs.kinds > 0)
+        count = rows[1] - rows[0]
+        if costs.kinds:  # A constant argument has the loop compiled for it.
+            found = _settled(tiles, count, 0)
+        else:
+            found = _settled(tiles, count, 4) if len(tiles.ways) == 4 else _settled(tiles, count, 8)
         for row in range(*rows):
             new = shifted(found, (row - rows[0]) * tiles.stride - box[2])
             old, inner = shifted(address(distance), row * width), top <= row < top + side
+            in_row = tile + columns * ((row >= top + side) - (row < top))
             for begin, end in ((box[2], left), (left + side * inner, box[3])):
                 for column in range(begin, end):
                     if new[column] < old[column]:
-                        other = row // side * columns + column // side
+                        other = in_row + (column >= left + side) - (column < left)
                         key = key_of(new[column] + _left_to_pay(bound, row, column), 0, 0)
                         if key < queue[len(queue) // 2 + other]:
                             enter(queue, other, key)
@@ -183,24 +191,36 @@ def _copy(source: Pointer, target: Pointer, count: int) -> None:
 
 
 @inlined
-def _settled(tiles: Tiling, cells: int, has_step_costs: bool) -> Pointer:
-    """Relax the planes' first so many `cells` until none falls, and point to the distances."""
+def _settled(tiles: Tiling, rows: int, usual: int) -> Pointer:
+    """Relax the planes' first so many `rows` until no cell falls, and point to the distances.
+
+    `usual` is 4 or 8 for the usual moves at no cost, and else 0. Then what a row offers to those
+    above and below it stays in registers.
+    """
     before, size = shifted(address(tiles.planes), tiles.margin), tiles.planes.shape[1]
     now, costs, shifts = shifted(before, size), shifted(before, 2 * size), address(tiles.shifts)
-    reach, low, high = (tiles.down * tiles.stride + tiles.across - 1) // LANES + 1, 0, cells
-    while low <= high:  # These are the first and the last vector that fell in the round before.
-        vectors = range(max(low - reach, 0), min(high + reach, (cells - 1) // LANES) + 1)
-        low, high = cells, -1
-        for vector in vectors:
-            here, paid = shifted(before, vector * LANES), shifted(costs, vector * LANES)
-            best = old = load(here, 0)
-            for k in range(len(tiles.ways)):
-                offer = load(here, -shifts[k])
-                offer = plus(offer, load(paid, (k + 1) * size)) if has_step_costs else offer
-                best = least(best, offer)
-            best = plus(best, load(paid, 0))
-            store(now, vector * LANES, least(best, old))
-            fell = lanes.any_less(best, old)
-            low, high = min(low, vector if fell else low), vector if fell else high
+    stride, low, high = tiles.stride, 0, rows * tiles.stride
+    while low <= high:  # These are the first and the last row that fell in the round before.
+        first = max(low - tiles.down * stride, 0)
+        last = min(high + tiles.down * stride, (rows - 1) * stride)
+        low, high = size, -1
+        for strip in range(0, stride, LANES):
+            place, here = first, shifted(before, first + strip)
+            above = offered(shifted(here, -stride), -1, 1, usual == 8)
+            level = offered(here, -1, 1, usual == 8)
+            while place <= last:
+                here, paid = shifted(before, place + strip), shifted(costs, place + strip)
+                best = old = load(here, 0)
+                below = offered(shifted(here, stride), -1, 1, usual == 8)
+                if usual:
+                    beside = level if usual == 8 else least(load(here, -1), load(here, 1))
+                    best = least(least(above, beside), below)
+                for k in range(0 if usual else len(tiles.ways)):
+                    best = least(best, plus(load(here, -shifts[k]), load(paid, (k + 1) * size)))
+                best = plus(best, load(paid, 0))
+                store(now, place + strip, least(best, old))
+                fell = lanes.any_less(best, old)
+                low, high = min(low, place if fell else size), max(high, place if fell else -1)
+                above, level, place = level, below, place + stride
         before, now = now, before
     return before

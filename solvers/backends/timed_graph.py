@@ -18,7 +18,8 @@ from wayfox.solvers.backends.compiling import (
     inlined,
 )
 from wayfox.solvers.backends.ends import choose_end, endpoints, floor_of, lowest_of, write_cell
-from wayfox.solvers.backends.lanes import LANES, Pointer, address, load, plus, shifted
+from wayfox.solvers.backends.grid_step import offered
+from wayfox.solvers.backends.lanes import LANES, Pointer, address, least, load, plus, shifted, store
 from wayfox.solvers.backends.links import Links
 
 _IN_CACHE = 400
@@ -35,7 +36,8 @@ def sweep_graph(
 ) -> bool:
     """As `sweep_grid`, but a cost that is not valid makes the total of its whole group NaN.
 
-    `links` lead into each vertex. `step_costs` are `[B or 1, T - 1 or 1, E, 1]`, or empty.
+    `links` lead into each vertex. `step_costs` are `[B or 1, T - 1 or 1, E, 1]`, or empty. A grid
+    has at least two rows, and the usual 4 or 8 moves at no cost.
     """
     (costs, terminal, start, goal), (cells, taken, total, length) = given, results
     (_, horizon, height, width), (owners, steps, edges, _) = costs.shape, step_costs.shape
@@ -85,30 +87,47 @@ def _sweep(group: _Group, degree: int) -> float:
             table[: size * LANES] = np.inf
             for lane, origin in enumerate(places[2]):
                 now[origin * LANES + lane] = layer[places[0, lane] + origin]
-        elif edges:
-            _step(now, paid, links, 0, True)
         elif degree == 4:
-            _step(now, paid, links, 4, False)
+            _step_on_grid(now, costs.shape[2], costs.shape[3], False)
         elif degree == 8:
-            _step(now, paid, links, 8, False)
+            _step_on_grid(now, costs.shape[2], costs.shape[3], True)
+        elif edges:
+            _step(now, paid, links, True)
         else:
-            _step(now, paid, links, 0, False)
+            _step(now, paid, links, False)
     return lowest
 
 
 @inlined
-def _step(now: Pointer, paid: Pointer, links: Links, degree: int, has_edge_costs: bool) -> None:
+def _step(now: Pointer, paid: Pointer, links: Links, has_edge_costs: bool) -> None:
     """Add to each cost in `now` the least total that leads to it."""
     others, steps = address(links.others), address(links.steps)
-    for i in range(len(links.order)):
-        v = i if degree else address(links.order)[i]
+    for v in links.order:
         here = shifted(now, (v - len(links.order)) * LANES)
         best = load(here, 0)
-        for k in range(*_entries(links, v, degree)):
+        for k in range(*_entries(links, v, 0)):
             offer = load(here, others[k] * LANES)
             offer = plus(offer, load(paid, steps[k] * LANES)) if has_edge_costs else offer
-            best = lanes.least(best, offer)
-        lanes.store(now, v * LANES, plus(best, load(now, v * LANES)))
+            best = least(best, offer)
+        store(now, v * LANES, plus(best, load(now, v * LANES)))
+
+
+@inlined
+def _step_on_grid(now: Pointer, height: int, width: int, diagonal: bool) -> None:
+    """The same for the usual moves. What a column offers to the next stays in registers."""
+    for row in range(height):
+        cells = shifted(now, row * width * LANES)
+        before = shifted(cells, -height * width * LANES)
+        up, down = -width * LANES * (row > 0), width * LANES * (row < height - 1)
+        left = middle = offered(before, up, down, diagonal)
+        for i in range(0, width * LANES, LANES):
+            beside = shifted(before, min(i + LANES, (width - 1) * LANES))
+            right = offered(beside, up, down, diagonal)
+            best = least(least(left, middle), right)
+            if not diagonal:
+                best = least(least(load(before, i + up), load(before, i + down)), best)
+            store(cells, i, plus(best, load(cells, i)))
+            left, middle = middle, right
 
 
 @inlined

@@ -11,6 +11,7 @@ from torch.utils.data import DataLoader
 
 from tests.solvers.priced import drawn
 from wayfox.solvers import shortest_path
+from wayfox.solvers.backends import host
 from wayfox.solvers.backends.compiling import over_samples
 
 
@@ -32,13 +33,15 @@ def test_threads_follow_torch(threads):
     torch.set_num_threads(threads)
     together = threading.Barrier(threads, timeout=20)
 
-    def kernel(first, last):
+    def kernel(first, last, parts, failing):
         together.wait()
-        return list(range(first, last))
+        parts.append(range(first, last))
+        return failing not in range(first, last)
 
-    parts = over_samples(kernel, 7, 10**9)
-    assert len(parts) == threads
-    assert [sample for part in parts for sample in part] == list(range(7))
+    for failing in (None, 0, 6):
+        assert over_samples(kernel, 7, 10**9)(parts := [], failing) == (failing is None)
+        assert len(parts) == threads
+        assert sorted(sample for part in parts for sample in part) == list(range(7))
 
 
 @pytest.mark.parametrize("shape", [(7, 100, 64, 64), (21, 64, 64)])
@@ -52,6 +55,7 @@ def test_threads_do_not_change_the_paths(shape):
 @pytest.mark.parametrize("horizon", [6, None])
 def test_each_kernel_gives_the_same_on_any_slice_of_the_batch(horizon, monkeypatch):
     monkeypatch.setattr("wayfox.solvers.backends.compiling._WORK_PER_THREAD", 1)
+    monkeypatch.setattr(host, "_kept_solver", host._kept_solver.__wrapped__)
     for seed in range(30):
         case = drawn(seed, side=(4, 6), horizon=horizon, samples=37)
         torch.set_num_threads(1)
