@@ -7,6 +7,7 @@ from wayfox.solvers.backends.compiling import Floats, Ints, inlined
 from wayfox.solvers.backends.lanes import (
     LANES,
     Pointer,
+    Vector,
     address,
     least,
     load,
@@ -47,16 +48,18 @@ def lowest_of(values: Pointer, count: int) -> float:
         for i in range(count):
             lowest = min(lowest, values[i]) if values[i] > -np.inf else -np.inf
         return lowest
-    in_lanes = _least_of_two(shifted(values, count - 2 * LANES))
-    for pair in range(count // (2 * LANES)):
-        in_lanes = least(_least_of_two(shifted(values, 2 * LANES * pair)), in_lanes)
-    return np.float64(lanes.least_lane(in_lanes))
+    in_lanes, _ = lowered(spread(values, np.inf), values, count - 2 * LANES, count)
+    return np.float64(lanes.least_lane(lowered(in_lanes, values, 0, count)[0]))
 
 
 @inlined
-def _least_of_two(values: Pointer) -> lanes.Vector:
+def lowered(lowest: Vector, values: Pointer, begin: int, end: int) -> tuple[Vector, int]:
+    """`lowest` after each whole pair of vectors from `begin` to `end`, and where those end."""
     floor = spread(values, -np.inf)
-    return least(most(load(values, 0), floor), most(load(values, LANES), floor))
+    while begin + 2 * LANES <= end:
+        pair = most(load(values, begin), floor), most(load(values, begin + LANES), floor)
+        lowest, begin = least(least(pair[0], pair[1]), lowest), begin + 2 * LANES
+    return lowest, begin
 
 
 @inlined

@@ -32,15 +32,21 @@ Cone = tuple[int, int, int]
 Layers = tuple[Pointer, Pointer, Pointer, Pointer]
 """The totals of the step before; and this step's costs, `[M, H, W]` move costs and totals."""
 
-Strips = tuple[Ints, int, int, int]
-"""`Grid`'s ways, with a first row for waiting, and then its `stride`, `down` and `across`."""
+Usual = tuple[None, ...]
+"""One entry for each of the usual 4 or 8 moves, if they cost nothing, cut corners and all fit on
+the grid; and else none. numba compiles a kernel for each length, without the others' branches."""
+
+Strips = tuple[Ints, int, int, int, Usual]
+"""`Grid`'s ways, after a row for waiting, and its `stride`, `down`, `across` and `usual`."""
 
 COLUMNS = 6
 _TOTAL, _PAID, _CORNER = 3, 4, 5
 
 
 @lru_cache(maxsize=32)
-def ways_in_strips(height: int, width: int, moves: int | Offsets, cut_corners: bool) -> Strips:
+def ways_in_strips(
+    height: int, width: int, moves: int | Offsets, cut_corners: bool, is_usual: bool
+) -> Strips:
     """Those of a grid and its moves."""
     move, down, across, diagonal = ways_of(height, width, moves).T
     reach = int(abs(down).max(initial=1)), int(abs(across).max(initial=1))
@@ -48,7 +54,7 @@ def ways_in_strips(height: int, width: int, moves: int | Offsets, cut_corners: b
     total, paid = -down * stride - across, (move * height - down) * width - across
     corner = -down * width * diagonal * (not cut_corners)
     ways = np.stack([move, down, across, total, paid, corner], axis=1)
-    return np.vstack([[-1, 0, 0, 0, 0, 0], ways]), stride, *reach
+    return np.vstack([[-1, 0, 0, 0, 0, 0], ways]), stride, *reach, (None,) * len(ways) * is_usual
 
 
 class Grid(NamedTuple):
@@ -59,7 +65,6 @@ class Grid(NamedTuple):
         ways: a row for each of so many `moves`: its index and offset, as in `ways_of`. Then, from
             the cell that it leads into: where its source's total is, where its own cost is, and
             where the cost of a corner is that it may not cut, or 0.
-        plain: whether they are the usual 4 or 8, at no cost and with corners cut.
         fences: for each column of a table, -inf on the grid and inf beyond it.
     """
 
@@ -70,7 +75,7 @@ class Grid(NamedTuple):
     across: int
     ways: Pointer
     moves: int
-    plain: bool
+    usual: Usual
     fences: Pointer
 
 
@@ -78,24 +83,23 @@ class Grid(NamedTuple):
 def step(layers: Layers, grid: Grid, one: Cone, other: Cone) -> None:
     """Fill the cells of a step that are in both cones, and perhaps some beside them."""
     (row, column, steps), (other_row, other_column, other_steps) = one, other
-    left = max(column - steps * grid.across, other_column - other_steps * grid.across, 0)
-    right = min(column + steps * grid.across, other_column + other_steps * grid.across)
-    strip, right = left & -LANES, min(right, grid.width - 1)
+    down, across = (1, 1) if len(grid.usual) else (grid.down, grid.across)
+    left = max(column - steps * across, other_column - other_steps * across, 0)
+    right = min(column + steps * across, other_column + other_steps * across, grid.width - 1)
+    strip = min(left, grid.stride - LANES) if right - left < LANES else left & -LANES
     while strip <= right:
-        reach, other_reach = steps * grid.down, other_steps * grid.down
-        if grid.plain and grid.moves == 4:  # A step to the side is then none up or down.
+        reach, other_reach = steps * down, other_steps * down
+        if len(grid.usual) == 4:  # A step to the side is then none up or down.
             reach -= max(strip - column, column - strip - LANES + 1, 0)
             other_reach -= max(strip - other_column, other_column - strip - LANES + 1, 0)
         top = max(row - reach, other_row - other_reach, 0)
         count = min(row + reach + 1, other_row + other_reach + 1, grid.height) - top
         if count > 0:
             here, fence = at_cell(layers, grid, top, strip), load(grid.fences, strip)
-            if not grid.plain:
-                _any_moves(here, grid, count, fence)
-            elif grid.moves == 4:
-                _usual_moves(here, False, grid, count, fence)
+            if len(grid.usual):
+                _usual_moves(here, grid, count, fence)
             else:
-                _usual_moves(here, True, grid, count, fence)
+                _any_moves(here, grid, count, fence)
         strip += LANES
 
 
@@ -108,19 +112,18 @@ def at_cell(layers: Layers, grid: Grid, row: int, column: int) -> Layers:
 
 
 @inlined
-def _usual_moves(layers: Layers, diagonal: bool, grid: Grid, rows: int, fence: Vector) -> None:
+def _usual_moves(layers: Layers, grid: Grid, rows: int, fence: Vector) -> None:
     """Go down a strip. What a row offers to those above and below it stays in registers."""
-    before, costs, _, now = layers
+    (before, costs, _, now), place, diagonal = layers, 0, len(grid.usual) == 8
     above = offered(shifted(before, -grid.stride), -1, 1, diagonal)
     level = offered(before, -1, 1, diagonal)
-    for _ in range(rows):
-        below = offered(shifted(before, grid.stride), -1, 1, diagonal)
+    while place < rows * grid.stride:  # LLVM would unroll a range, which slows a short loop.
+        below = offered(shifted(before, place + grid.stride), -1, 1, diagonal)
         best = least(least(above, level), below)
         if not diagonal:
-            best = least(least(load(before, -1), load(before, 1)), best)
-        store(now, 0, most(plus(best, load(costs, 0)), fence))
-        above, level, costs = level, below, shifted(costs, grid.width)
-        before, now = shifted(before, grid.stride), shifted(now, grid.stride)
+            best = least(least(load(before, place - 1), load(before, place + 1)), best)
+        store(now, place, most(plus(best, load(costs, 0)), fence))
+        above, level, costs, place = level, below, shifted(costs, grid.width), place + grid.stride
 
 
 @inlined
@@ -152,10 +155,10 @@ def step_back(layers: Layers, grid: Grid) -> Pointer:
     """The way that leads most cheaply into the cell that `layers` are at, which may be waiting."""
     before, costs, paid, _ = layers
     best, chosen = before[0], -1
-    for k in range(grid.moves):
+    for k in range(len(grid.usual) or grid.moves):
         way = shifted(grid.ways, k * COLUMNS)
         offer = before[way[_TOTAL]]
-        if not grid.plain:
+        if not len(grid.usual):
             offer += paid[way[_PAID]]
             if way[_CORNER] and max(costs[way[_CORNER]], costs[-way[ACROSS]]) == np.inf:
                 offer = best

@@ -96,8 +96,9 @@ def _solver(
     else:
         if steps.size and steps.shape[3] == 1:
             steps = steps.repeat(prod(space), axis=3)
+        strips = ways_in_strips(*space, moves, cut_corners, not steps.size)
         kernel = over_samples(sweep_grid, samples, work * max(steps.shape[2], 1))
-        solve = partial(_sweep, kernel, ways_in_strips(*space, moves, cut_corners), steps)
+        solve = partial(_sweep, kernel, strips, steps)
     return solve, np.zeros((0, *space), dtype)
 
 

@@ -18,7 +18,7 @@ from wayfox.solvers.backends.compiling import (
     compiled,
     inlined,
 )
-from wayfox.solvers.backends.ends import FREE, choose_end, endpoints, floor_of, lowest_of
+from wayfox.solvers.backends.ends import FREE, choose_end, endpoints, floor_of, lowered, lowest_of
 from wayfox.solvers.backends.grid_step import (
     COLUMNS,
     Grid,
@@ -28,10 +28,18 @@ from wayfox.solvers.backends.grid_step import (
     step,
     step_back,
 )
-from wayfox.solvers.backends.lanes import LANES, Pointer, address, shifted, spread, store
+from wayfox.solvers.backends.lanes import (
+    LANES,
+    Pointer,
+    address,
+    least_lane,
+    shifted,
+    spread,
+    store,
+)
 from wayfox.solvers.backends.links import ACROSS, DOWN, MOVE
 
-_SPAN = 8
+_SPAN = 4
 
 
 class _Sample(NamedTuple):
@@ -59,18 +67,17 @@ def sweep_grid(
 ) -> bool:
     """Solve samples `first` to `last` of `[B, T, H, W]` costs, and return whether all were solved.
 
-    `step_costs` are `[B or 1, T - 1 or 1, M, H·W]`. They are empty for the usual 4 or 8 moves at no
-    cost, with corners cut, on a grid of at least 2x2.
+    `step_costs` are `[B or 1, T - 1 or 1, M, H·W]`. They are empty if the moves are `Usual`.
     """
     (costs, terminal, start, goal), (cells, taken, total, length) = given, results
-    (_, horizon, height, width), (ways, stride, down, across) = costs.shape, strips
+    (_, horizon, height, width), (ways, stride, down, across, usual) = costs.shape, strips
     tables = _SPAN + horizon // _SPAN + 1
     room = aligned((down + 3 + tables * (height + down)) * stride, costs)
     room[:width], room[width:] = -np.inf, np.inf  # The fences come first.
     margins = 2 * (down * width + across + LANES)
     spare_costs = np.empty(height * width + margins, costs.dtype)
     spare_steps = np.empty(step_costs.shape[2] * height * width + margins, costs.dtype)
-    moves = shifted(address(ways), COLUMNS), len(ways) - 1, step_costs.size == 0
+    moves = shifted(address(ways), COLUMNS), len(ways) - 1, usual
     grid = Grid(height, width, stride, down, across, *moves, address(room))
 
     solved = 0
@@ -99,22 +106,24 @@ def _sweep(sample: _Sample, origin: int, end: int) -> float:
     """
     (_, horizon, height, width), grid = sample.costs.shape, sample.grid
     (row, column), (end_row, end_column) = divmod(origin, width), divmod(max(end, 0), width)
-    costs = _layer(sample.costs, sample.b, 0, sample.spare_costs)
-    lowest = lowest_of(costs, height * width)
+    size = height * width
+    whole = shifted(address(sample.costs), sample.b * horizon * size)
+    lowest, in_lanes, read = np.inf, spread(whole, np.inf), 0
     for t in range(3):
         _clear(_table(sample, t, t & 1), grid)
-    _table(sample, 0, 0)[row * grid.stride + column] = costs[origin]
+    _table(sample, 0, 0)[row * grid.stride + column] = whole[origin]
     for t in range(1, horizon):
         layers = _layers(sample, t, (t - 1) & 1, t & 1)
-        _, costs, paid, now = layers
+        _, _, paid, now = layers
         if t % _SPAN == 0 and t < height + width:
             _clear(now, grid)
-        if t <= sample.step_costs.shape[1]:
-            lowest = min(lowest, lowest_of(paid, sample.step_costs.shape[2] * height * width))
+        if not len(grid.usual) and t <= sample.step_costs.shape[1]:
+            lowest = min(lowest, lowest_of(paid, sample.step_costs.shape[2] * size))
         to_end = end_row, end_column, height + width if end == FREE else horizon - 1 - t
-        lowest = min(lowest, lowest_of(costs, height * width))
+        in_lanes, read = lowered(in_lanes, whole, read, (t + 1) * size)
         step(layers, grid, (row, column, t), to_end)
-    return lowest
+    rest = lowest_of(shifted(whole, read), horizon * size - read)
+    return min(lowest, least_lane(in_lanes), rest)  # type: ignore[no-any-return]
 
 
 @inlined
