@@ -123,7 +123,7 @@ def _sweep(sample: _Sample, origin: int, end: int) -> float:
         in_lanes, read = lowered(in_lanes, whole, read, (t + 1) * size)
         step(layers, grid, (row, column, t), to_end)
     rest = lowest_of(shifted(whole, read), horizon * size - read)
-    return min(lowest, least_lane(in_lanes), rest)  # type: ignore[no-any-return]
+    return min(lowest, least_lane(in_lanes), rest)
 
 
 @inlined
