@@ -11,7 +11,7 @@ from torch.utils.data import DistributedSampler
 from wayfox.envs.episode import Episode, Start
 from wayfox.envs.frames import CELL_PIXELS
 
-_CHUNK_LEVELS = 100
+_CHUNK_LEVELS = 200
 _CHUNK_PIXELS = 1_280_000
 """Chunks of large grids hold fewer levels, to bound memory."""
 

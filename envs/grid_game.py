@@ -89,7 +89,8 @@ class GridGame(gym.Env[Observation, int], ABC):
             raise gym.error.ResetNeeded("no episode is running: call reset() first")
 
     def _observe(self) -> Observation:
-        previous, self._picture = self._picture, self._draw(self._step)
+        planes = self._draw(self._step).transpose(2, 0, 1).copy()  # Both uses then copy it whole.
+        previous, self._picture = self._picture, planes.transpose(1, 2, 0)
         return {
             "frames": stack_frames(previous, self._picture),
             "position": np.array(self._fox, dtype=np.int64),
