@@ -111,12 +111,13 @@ class Forecast(nn.Module):
         # Decoding a tile and reading it are both linear, so the tiles need not be drawn.
         read: Any = self.veto["read"]
         own = pointwise(states, self.look.weight @ decode, self.look(mean))
-        # The veto's three parts read three steps in a row, which is a convolution over time.
+        # The veto reads three steps in a row, which is a convolution over time. The present has
+        # no state, so its tiles are added afterwards.
         padded = torch.cat([torch.zeros_like(states[:, :1]), states, states[:, -1:]], dim=1)
         kernel = torch.stack((read.weight @ decode).chunk(3), dim=2)[..., None]
         changes = functional.conv2d(padded.movedim(3, 1), kernel, read(mean).view(3, -1).sum(0))
-        changes = changes.movedim(1, 3)
-        changes[:, 0] += functional.linear(present - mean, read.weight[:_COST_HIDDEN])
+        first = functional.linear(present - mean, read.weight[:_COST_HIDDEN])[:, None]
+        changes = changes.movedim(1, 3) + functional.pad(first, (0, 0, 0, 0, 0, steps - 1))
         logits = *self._heads(self.heads, own), *self._heads(self.veto["head"], changes)
         return tuple(each.unflatten(2, tiles.shape[2:4]) for each in logits)
 

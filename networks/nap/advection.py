@@ -126,11 +126,11 @@ def _best_shifts(frames: Tensor, weight: Tensor, shifts: list[int]) -> Tensor:
     rows = frames.unflatten(3, (-1, CELL_PIXELS)) @ frames.new_ones(CELL_PIXELS)
     # With the rows first, a shifted picture is one block of memory.
     previous, current = (each.contiguous() for each in rows.permute(2, 1, 0, 3).chunk(2, dim=1))
-    places = torch.arange(previous.shape[0], device=frames.device)
-    sources = (places - _STRIP_PIXELS * torch.tensor(shifts).to(places)[:, None]) % places.shape[0]
-    shifted = previous.index_select(0, sources.flatten()).unflatten(0, sources.shape)
-    differences = shifted.sub_(current).abs_().unflatten(1, (-1, _STRIP_PIXELS))
-    return (differences.sum(dim=(2, 3)) * weight.permute(2, 0, 1)).sum(dim=1).argmin(dim=0)
+    row_weight = weight.permute(2, 0, 1).repeat_interleave(_STRIP_PIXELS, dim=0)
+    twice, height = torch.cat([previous, previous]), previous.shape[0]
+    shifted = (twice.narrow(0, -shift * _STRIP_PIXELS % height, height) for shift in shifts)
+    mismatch = [((current - each).abs_().sum(1) * row_weight).sum(0) for each in shifted]
+    return torch.stack(mismatch, -1).argmin(-1)
 
 
 def _advect(cost: Tensor, shifts: list[int], which: Tensor, horizon: int) -> Tensor:

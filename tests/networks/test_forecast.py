@@ -88,6 +88,22 @@ def test_one_network_reads_its_own_forecast_on_any_grid(grid):
     torch.testing.assert_close(torch.stack(network.logits(frames / 255)[:2], dim=4), drawn)
 
 
+@pytest.mark.parametrize(("horizon", "still"), [(2, False), (6, False), (6, True)])
+def test_the_logits_are_those_of_the_drawn_tiles(horizon, still):
+    network, frames = policy_of(horizon).network, frames_of(2, 3) / 255
+    network.still = still
+    for weight in (network.veto.head.weight, network.forecaster.decode.bias):
+        torch.nn.init.normal_(weight)
+    tiles = network.forecaster.tiles(frames.unflatten(1, (2, 2)))
+    later = tiles[:, [1] * (horizon - 1)] if still else network.forecaster(tiles, horizon - 1)
+    read = network.veto.read(torch.cat([tiles[:, 1:], later, later[:, -1:]], dim=1)).chunk(3, dim=4)
+    changes = network.veto.head(
+        leaky_relu(read[0][:, :-2] + read[1][:, 1:-1] + read[2][:, 2:], 0.1)
+    )
+    wanted = torch.cat([network.heads(leaky_relu(network.look(later), 0.1)), changes], dim=4)
+    torch.testing.assert_close(torch.stack(network.logits(frames), dim=4), wanted)
+
+
 @pytest.mark.parametrize(("tile", "steps"), [(0, [1]), (1, [1, 2]), (3, [2, 3, 4]), (5, [4, 5])])
 def test_the_veto_reads_the_tiles_before_a_step_after_it_and_one_later(tile, steps):
     network, frames, states = (
