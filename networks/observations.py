@@ -21,6 +21,9 @@ from wayfox.envs.errors import EnvError
 States = NDArray[np.void]
 Path = tuple[str | int, ...]
 
+MEMORY_BYTES = 10**9
+"""The most that each store of states may take."""
+
 _ARRAYS = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
 _LARGEST = float(np.finfo(np.float32).max)
 

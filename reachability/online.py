@@ -17,7 +17,7 @@ from torch import Tensor, distributed
 
 from wayfox.files import replacing
 from wayfox.networks.arguments import rebuildable
-from wayfox.networks.observations import ObservationLayout, States, as_tensors
+from wayfox.networks.observations import MEMORY_BYTES, ObservationLayout, States, as_tensors
 from wayfox.networks.rl.rnet import SiameseRNet
 from wayfox.reachability import triplets
 from wayfox.reachability.settings import RNetSettings
@@ -26,7 +26,7 @@ from wayfox.reachability.transitions import digests
 FORMAT = 2
 """Format 1 has no `uint8_only` among its settings, and was always so."""
 
-_LARGEST_BATCH, _MEMORY_BYTES, _MOST_EMBEDDINGS = 2048, 10**9, 2**15
+_LARGEST_BATCH, _MOST_EMBEDDINGS = 2048, 2**15
 
 
 @rebuildable
@@ -68,7 +68,7 @@ class OnlineRNet:
         layout = ObservationLayout(space)
         if self._space is None:
             self._build(space)
-            fitting = max(1, _MEMORY_BYTES // (3 * layout.dtype.itemsize))
+            fitting = max(1, MEMORY_BYTES // (3 * layout.dtype.itemsize))
             self._memory = np.zeros((min(self.settings.memory, fitting), 3), layout.dtype)
         elif layout.parts != (parts := ObservationLayout(self._space).parts):
             raise ValueError(f"this RNet observes {parts}, not {layout.parts}")

@@ -8,12 +8,12 @@ from gymnasium import Space
 from numpy.typing import NDArray
 from torch import Tensor
 
-from wayfox.networks.observations import ObservationLayout, States, as_tensors
+from wayfox.networks.observations import MEMORY_BYTES, ObservationLayout, States, as_tensors
 from wayfox.networks.rl.encoder import flat_reader
 from wayfox.reachability.streaming import StreamingCost
 from wayfox.reachability.transitions import digests
 
-_KEY_SIZE, _CHUNK_STEPS, _MEMORY_BYTES = 32, 32, 10**9
+_KEY_SIZE, _CHUNK_STEPS = 32, 32
 
 
 class Revisits:
@@ -32,16 +32,15 @@ class Revisits:
         space: the observation space.
         cost: has the RNet and the window. Without an RNet, only exact repeats cost.
         steps: how far back it looks, in 1 GB at most.
-
-    Attributes:
-        decays: if it is set to false, all exact repeats cost 1, however old they are.
+        decays: if false, all exact repeats cost 1, however old they are.
     """
 
-    decays = True
-
-    def __init__(self, space: Space[Any], cost: StreamingCost | None, steps: int) -> None:
+    def __init__(
+        self, space: Space[Any], cost: StreamingCost | None, steps: int, decays: bool = True
+    ) -> None:
         self.rnet, self.window = (cost.rnet, cost.k + cost.tolerance) if cost else (None, 1)
-        self.steps, self._time, self._layout = steps, 0, ObservationLayout(space)
+        self.steps, self._decays = steps, decays
+        self._time, self._layout = 0, ObservationLayout(space)
 
     def __call__(
         self, states: States, rewarded: NDArray[np.bool_], ended: NDArray[np.bool_]
@@ -66,7 +65,7 @@ class Revisits:
 
     def _allocate(self, envs: int) -> None:
         step_bytes = envs * (self._layout.dtype.itemsize + 4 * _KEY_SIZE)
-        self.steps = max(1, min(self.steps, _MEMORY_BYTES // step_bytes - _CHUNK_STEPS))
+        self.steps = max(1, min(self.steps, MEMORY_BYTES // step_bytes - _CHUNK_STEPS))
         size = self.steps + _CHUNK_STEPS  # A chunk overwrites nothing that its first step needs.
         self._times, self._begun = np.full(size, -1), np.zeros(envs, np.int64)
         self._states = np.zeros((size, envs), self._layout.dtype)
@@ -89,7 +88,7 @@ class Revisits:
         found = np.reshape(digests(states.ravel()), states.shape)
         self._times[places], self._digests[:, 0, places] = now[:, 0], found.T
         earlier = (self._times >= first.T[..., None]) & (self._times < now)  # [N, T, size]
-        weights = earlier * (1 - self.decays * (now - self._times - 1) / self.steps)
+        weights = earlier * (1 - self._decays * (now - self._times - 1) / self.steps)
         costs = weights.max(2, initial=0, where=self._digests == found.T[..., None]).T
         if self.rnet:
             self._states[places], self._keys[:, places] = states, (keys := self._keys_of(states))

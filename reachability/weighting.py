@@ -95,12 +95,12 @@ class Shaping:
         self.rnet = self.cost.rnet if self.cost else None
         self._visits, self._means, self._steps = Counter[int](), dict[str, float](), 0
 
-    def attach(self, space: Space[Any], no_reward: float = 0.0) -> None:
-        """Get ready for observations of `space`."""
+    def attach(self, space: Space[Any], no_reward: float = 0.0, decays: bool = True) -> None:
+        """Get ready for observations of `space`. `decays` is as for `Revisits`."""
         if self.rnet:
             self.rnet.attach(space)
         self._no_reward = no_reward
-        self.revisits = Revisits(space, self.cost, self.memory)
+        self.revisits = Revisits(space, self.cost, self.memory, decays)
 
     @property
     def no_reward(self) -> float:

@@ -54,9 +54,8 @@ class Shaper:
             if is_auto
             else Shaping(self._cost, lam=lam)
         )
-        self._shaping.attach(space)
         # If long loops are cheaper, Stable-Baselines3 learns DoorKey later, or not at all.
-        self._shaping.revisits.decays = False
+        self._shaping.attach(space, decays=False)
         self._transitions = TransitionReader(space, count, mode, name_of(env), no_reward)
 
     def reset(self, observations: Any, which: NDArray[np.bool_] | None = None) -> None:

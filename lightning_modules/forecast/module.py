@@ -97,8 +97,7 @@ class ForecastModule(Imitation):
         layers = [network.look, network.heads, *[*network.veto.values()] * self.stages.veto]
         # A step moves the first layers' output further the more inputs they have.
         slower = min(1, _FULL_RATE_INPUTS / network.look.in_features) ** 0.5
-        groups = forecaster_groups(network.forecaster, self.optimization)
-        groups[1]["lr"] *= _OUTER_RATE
+        groups = forecaster_groups(network.forecaster, self.optimization, _OUTER_RATE)
         groups.append({"params": nn.ModuleList(layers[::2]).parameters(), "lr": slower * rate})
         groups.append({"params": nn.ModuleList(layers[1::2]).parameters(), "lr": rate})
         if self.model.endpoints is not None:

@@ -16,13 +16,15 @@ _NEWTON_SCHULZ, _ITERATIONS = (3.4445, -4.775, 2.0315), 4
 """The coefficients are those of Jordan et al.'s Muon."""
 
 
-def forecaster_groups(forecaster: Forecaster, optimization: Optimization) -> list[dict[str, Any]]:
-    """Two groups for `MuonAndAdamW`: Muon has the inner matrices, and AdamW the rest."""
+def forecaster_groups(
+    forecaster: Forecaster, optimization: Optimization, outer_rate: float = 1
+) -> list[dict[str, Any]]:
+    """Two groups: Muon has the inner matrices, and AdamW the rest, at `outer_rate` times `lr`."""
     rest, decay = dict(forecaster.named_parameters()), {"weight_decay": optimization.weight_decay}
     inner = [rest.pop(n) for n in [*rest] if n.endswith("weight") and n != "decode.weight"]
     return [
         {"params": inner, "lr": _MUON_RATE * optimization.lr, "muon": True, **decay},
-        {"params": list(rest.values()), "lr": optimization.lr, **decay},
+        {"params": list(rest.values()), "lr": outer_rate * optimization.lr, **decay},
     ]
 
 

@@ -11,10 +11,10 @@ import torch
 from torch import Tensor
 
 from wayfox.envs.outcomes import gains_of
-from wayfox.networks.observations import ObservationLayout, as_tensors
+from wayfox.networks.observations import MEMORY_BYTES, ObservationLayout, as_tensors
 from wayfox.reachability.transitions import Steps, contents
 
-_KEPT, _KEPT_IN_HINDSIGHT, _LONGEST, _MEMORY_BYTES = 8192, 32_768, 256, 10**9
+_KEPT, _KEPT_IN_HINDSIGHT, _LONGEST = 8192, 32_768, 256
 _GOALS = ("achieved_goal", "desired_goal")
 
 _FAR_ENOUGH, _ARRIVED = 0.25, 0.1
@@ -51,7 +51,7 @@ class RewardedRoutes:
         are_alike = achieved and desired and kind[achieved] == kind[desired]
         self._goals = [str(achieved), str(desired)] if are_alike else []
         kept = _KEPT_IN_HINDSIGHT if are_alike else _KEPT
-        share = min(1, _MEMORY_BYTES / kind.itemsize / (kept + envs * _LONGEST))
+        share = min(1, MEMORY_BYTES / kind.itemsize / (kept + envs * _LONGEST))
         self._kind, self._longest = kind, math.ceil(share * _LONGEST)
         self._open: list[dict[bytes, tuple[Any, Any]]] = [{} for _ in range(envs)]
         self._kept = deque[tuple[bytes, Any, Any, float | None]](maxlen=math.ceil(share * kept))
