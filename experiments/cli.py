@@ -47,6 +47,7 @@ def _command(help_text: Callable[[], str]) -> Callable[[Command], Callable[..., 
             if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys():
                 # Each game that renders with pygame would print that it has found no screen.
                 os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
+            bytes(_KEPT_BYTES)
             try:
                 return command(arguments)
             except (ConfigError, LevelError, DemonstrationError, EnvError, RunError) as error:
@@ -71,10 +72,7 @@ def _command(help_text: Callable[[], str]) -> Callable[[Command], Callable[..., 
 
 @contextmanager
 def _importing() -> Iterator[None]:
-    """The libraries make millions of lasting objects, which the collector would search again.
-
-    Afterwards, freed memory is kept for reuse.
-    """
+    """The libraries make millions of lasting objects, which the collector would search again."""
     is_first = "torch" not in sys.modules and gc.isenabled()
     if is_first:
         gc.disable()
@@ -82,7 +80,6 @@ def _importing() -> Iterator[None]:
     if is_first:
         gc.freeze()
         gc.enable()
-        bytes(_KEPT_BYTES)
 
 
 def _keys(keys: Keys, defaults: Any) -> str:

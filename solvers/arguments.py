@@ -110,13 +110,12 @@ def as_tensor(values: Any, name: str, traced_as: torch.dtype | None = None) -> T
 
 def integers(values: Tensor, name: str, shape: Sequence[int]) -> Tensor:
     """`values` as an int64 tensor, if they are integers of that shape."""
-    values = values if isinstance(values, Tensor) else as_tensor(values, name)
-    if values.dtype is not torch.int64:
+    values = as_tensor(values, name)
+    if values.dtype != torch.int64:
         if values.dtype not in _INTEGERS:
             raise ValueError(f"{name} must hold integers, got {values.dtype}")
         values = values.long()
-    if values.shape != shape:
-        _check_shape(values, name, shape)
+    _check_shape(values, name, shape)
     return values
 
 

@@ -82,13 +82,11 @@ def _solver(
     samples, space, work = shape[0], shape[-2:], prod(shape)
     steps = _step_costs(space, dtype, moves, cut_corners, graph, step_costs)
     is_small = prod(space) <= _SMALL_GRID and samples >= _FEWEST_GRIDS and not steps.size
-    rules: tuple[Any, ...]
     if len(shape) == 3:
         links = links_into(graph, space, moves), graph and graph_links(graph, False)
         rules = *links, None if graph else ways_of(*space, moves), steps, cut_corners
-        solve = partial(
-            _search, over_samples(solve_static, samples, _WORK_OF_SEARCHES * work), rules
-        )
+        kernel = over_samples(solve_static, samples, _WORK_OF_SEARCHES * work)
+        solve = partial(_search, kernel, rules)
     elif is_small or graph is not None:
         work *= 1 if is_small else _WORK_OF_SWEPT_GRAPHS
         kernel = over_samples(sweep_graph, samples, work, unit=LANES)

@@ -64,7 +64,7 @@ def new_tiling(costs: Floats, ways: Ints) -> Tiling:
     (_, height, width), down, across = costs.shape, 1, 1
     for way in ways:
         down, across = max(down, abs(way[DOWN])), max(across, abs(way[ACROSS]))
-    side = max(height, width) if height * width <= 1200 else max(_SIDE, down, across)
+    side = max(_SIDE, down, across)
     stride = -(-(min(side + 2 * across, width) + across) // LANES) * LANES
     shifts = np.empty(len(ways), np.int64)
     for k in range(len(ways)):
