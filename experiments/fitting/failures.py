@@ -4,6 +4,7 @@ import os
 import re
 import sys
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -75,6 +76,7 @@ class _Watch(Callback):
 
     def __init__(self) -> None:
         self.cause: str | None = None
+        self._heard: str | None = None
         self._store: Any = None
         self._has_reported, self._over = False, threading.Event()
 
@@ -82,6 +84,8 @@ class _Watch(Callback):
         internals.leave_signals_alone(trainer)
         if trainer.world_size > 1 and self._store is None:
             self._key = trainer.strategy.broadcast(f"wayfox/{uuid4().hex}")
+            self._receipts = [f"{self._key}/{rank}" for rank in range(trainer.world_size)]
+            self._receipt = self._receipts[trainer.global_rank]
             self._store = distributed.group.WORLD.get_group_store()  # type: ignore[union-attr]
             self._thread = threading.Thread(target=self._listen, args=[trainer], daemon=True)
             self._thread.start()
@@ -93,26 +97,34 @@ class _Watch(Callback):
         self._has_reported = True
         internals.let_processes_end(trainer)
         if not isinstance(error, Interrupted):  # All have agreed on that.
-            self.cause = self._heard()
+            self.cause = self._hear()
             what = _named(error, trainer) or f"{type(error).__name__}: {error}"
             message = self.cause or f"the process of rank {trainer.global_rank} failed: {what}"
             with suppress(RuntimeError):
                 self._store.set(self._key, message.encode(errors="backslashreplace"))
+                self._store.set(self._receipt, "")
+                # The store ends with the first process, so it stays until the others have read.
+                for _attempt in range(int(_GRACE_SECONDS / _POLL_SECONDS) * trainer.is_global_zero):
+                    if not self._store.check(self._receipts):
+                        time.sleep(_POLL_SECONDS)
 
     def close(self) -> None:
         self._over.set()
         if self._store is not None:
             self._thread.join()
 
-    def _heard(self) -> str | None:
+    def _hear(self) -> str | None:
         try:
-            return self._store.get(self._key).decode() if self._store.check([self._key]) else None
+            if self._heard is None and self._store.check([self._key]):
+                self._heard = self._store.get(self._key).decode()
+                self._store.set(self._receipt, "")
         except RuntimeError:
-            return "the job's first process, or its launcher, has ended"
+            return self._heard or "the job's first process, or its launcher, has ended"
+        return self._heard
 
     def _listen(self, trainer: Trainer) -> None:
         while not self._over.wait(_POLL_SECONDS):
-            if cause := self._heard():
+            if cause := self._hear():
                 internals.let_processes_end(trainer)
                 if not self._over.wait(_GRACE_SECONDS) and not self._has_reported:
                     print(f"error: {cause}", file=sys.stderr, flush=True)
