@@ -122,7 +122,7 @@ def maps(targets: Targets) -> None:
             name = f"no time axis, {'x'.join(map(str, shape))}, 8 moves, {kind}"
             times = f"{1000 * ours:.3g} ms, pyastar2d {1000 * theirs:.3g} ms"
             if shape[0] == 1:
-                held = 0.35 if kind == "uniform" else 1
+                held = 0.5 if kind == "uniform" else 1
                 targets.check(f"{name}: {times}", theirs / ours, "at least", factor, " times", held)
             else:
                 targets.note(name, times)

@@ -147,11 +147,16 @@ def solver_of(commit: str, folder: Path) -> Callable[..., Plan]:
 
 def seconds(*calls: Callable[[], object], clock: Callable[[], float] = process_time) -> list[float]:
     """Each call's best time. The rounds are interleaved, so a busy spell hits all alike."""
+
+    def best(timer: timeit.Timer, count: int) -> float:
+        """A virtual machine's CPU clock can stand still for a whole call."""
+        return min(filter(None, timer.repeat(count, 1)), default=float("inf"))
+
     timers = [timeit.Timer(call, timer=clock) for call in calls]
-    once = [min(timer.repeat(2, 1)) for timer in timers]
+    once = [best(timer, 2) for timer in timers]
     counts = [max(2, int(0.02 / each)) if each < 0.05 else 1 for each in once]
     rounds = [
-        [min(timer.repeat(count, 1)) for timer, count in zip(timers, counts, strict=True)]
+        [best(timer, count) for timer, count in zip(timers, counts, strict=True)]
         for _ in range(_ROUNDS if sum(once) < 0.1 else _ROUNDS // 4)
     ]
     return [min(times) for times in zip(*rounds, strict=True)]
