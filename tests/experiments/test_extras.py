@@ -1,6 +1,7 @@
 """The three named loggers with their real packages, offline, and ViZDoom's files."""
 
 import json
+import os
 import zipfile
 from pathlib import Path
 
@@ -46,7 +47,8 @@ def test_mlflow(two_runs_one_resumed):
 
 def test_wandb(two_runs_one_resumed):
     two_runs_one_resumed("logger.target=wandb", "logger.kwargs.offline=true")
-    files = sorted(Path("wandb").glob("offline-run-*/*.wandb"))
+    # The folders' names give the time in whole seconds, and two runs may begin within one.
+    files = sorted(Path("wandb").glob("offline-run-*/*.wandb"), key=os.path.getmtime)
     first, second, resumed = (file.name for file in files)
     assert first == resumed != second
     assert all(b"train/loss" in file.read_bytes() for file in files)
