@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from wayfox.networks.exporting import resized_batch, write_onnx
-from wayfox.networks.play.policy import Decision, PlayPolicy
+from wayfox.networks.play.policy import Decision, Exploration, PlayPolicy
 from wayfox.networks.play.route import Route, route_of
 from wayfox.rollouts.agents import as_mask
 from wayfox.rollouts.boards.seeing import Planes, framed, planes_of
@@ -31,15 +31,15 @@ class Actor:
         policy: decides.
         grid: rows and columns.
         picture: the height and width that have this grid. A larger board then has more cells.
-        bonus: says from the current pictures what a visit to each cell is worth. With it the actor
-            explores, and one action in twenty is random.
+        explores: says from the current pictures which cells are worth a visit. With it, one action
+            in twenty is random.
         horizon: the steps to forecast, if they are fewer than the network's.
     """
 
     policy: PlayPolicy
     grid: Sequence[int]
     picture: Sequence[int] | None = None
-    bonus: Callable[[Tensor], Tensor] | None = None
+    explores: Callable[[Tensor], Exploration] | None = None
     horizon: int | None = None
 
     def step(
@@ -48,7 +48,7 @@ class Actor:
         """An action and the next state for each episode."""
         decision, states = self.decide(observations, states, blocked)
         actions = decision.action.cpu()
-        if self.bonus is not None:
+        if self.explores is not None:
             drawn = torch.randint_like(actions, self.policy.network.actions)
             actions = drawn.where(torch.rand(len(actions)) < _RANDOM_SHARE, actions)
         return actions.tolist(), states
@@ -68,8 +68,10 @@ class Actor:
         batch["visits"] = torch.stack(visits)
         batch = {name: each.to(self.policy.value.device) for name, each in batch.items()}
         mask = _mask(blocked, batch["visits"])
-        bonus = self.bonus(batch["frames"][:, shape[0] :]) if self.bonus else None
-        decision: Decision = self.policy(**batch, blocked=mask, bonus=bonus, horizon=self.horizon)
+        exploration = self.explores(batch["frames"][:, shape[0] :]) if self.explores else None
+        decision: Decision = self.policy(
+            **batch, blocked=mask, exploration=exploration, horizon=self.horizon
+        )
         frames = (each["frames"] for each in seen)
         return decision, list(map(_State, frames, decision.visits))
 

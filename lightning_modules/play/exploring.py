@@ -1,4 +1,4 @@
-"""What it is worth to end a plan on a cell, while the agent explores."""
+"""Which cells are worth a visit while the agent explores."""
 
 from collections.abc import Callable
 
@@ -9,6 +9,7 @@ from torch.nn import functional
 from wayfox.datamodules.play.replay import Replay
 from wayfox.lightning_modules.play.finding import COLOURS, colours_of
 from wayfox.networks.play.network import PlayNetwork, nearest_cells
+from wayfox.networks.play.policy import Exploration
 
 _HALF_BONUS = 10
 """After this many gains and wins, the bonus has fallen to half."""
@@ -20,11 +21,20 @@ So the colour of a thing that moves on, and is never met, soon loses its draw to
 """
 
 
-def bonus_of(network: PlayNetwork, replay: Replay, rewards: Tensor) -> Callable[[Tensor], Tensor]:
-    """From uint8 `[B, C, height, width]` pictures to the `[B, H, W]` bonus of each cell.
+def exploration_of(
+    network: PlayNetwork, replay: Replay, rewards: Tensor, is_optimistic: bool = False
+) -> Callable[[Tensor], Exploration]:
+    """From uint8 `[B, C, height, width]` pictures to what draws the agent to each cell.
 
-    It is high where the agent has seldom been, and on a colour to which it has seldom gone, such as
-    that of a jewel which lies elsewhere in each level. `rewards` are the replay's, in large gains.
+    The bonus is high where the agent has seldom been, and on a colour to which it has seldom gone,
+    such as that of a jewel which lies elsewhere in each level.
+
+    Args:
+        network: gives the size of a cell, and the value of white.
+        replay: the steps so far.
+        rewards: the replay's, in large gains.
+        is_optimistic: whether to take a colour for safe if the agent has never gone to it. A jewel
+            that resembles a hazard is otherwise avoided for ever.
     """
     side, white, steps = network.cell_pixels, float(network.white), replay.steps
     cells = nearest_cells(replay.found.nan_to_num(), grid := replay.grid(side))
@@ -39,8 +49,9 @@ def bonus_of(network: PlayNetwork, replay: Replay, rewards: Tensor) -> Callable[
     by_colour = (1 + is_met.sum(dim=0) / _SOON**2).rsqrt()
     fading = 1 + rewards.relu().square().sum() / _HALF_BONUS
 
-    def bonus(pictures: Tensor) -> Tensor:
+    def exploration(pictures: Tensor) -> Exploration:
         rarest = functional.max_pool2d(by_colour[colours_of(pictures.cpu(), white)], side)
-        return ((by_place + rarest) / fading).to(pictures.device)
+        bonus, untried = (by_place + rarest) / fading, (rarest == 1) & is_optimistic
+        return Exploration(bonus.to(pictures.device), untried.to(pictures.device))
 
-    return bonus
+    return exploration

@@ -14,7 +14,7 @@ from wayfox.envs.episode import Episode, Start
 from wayfox.lightning_modules.optimization import Optimization
 from wayfox.lightning_modules.play import finding
 from wayfox.lightning_modules.play.batches import forecast_batches, move_batches
-from wayfox.lightning_modules.play.exploring import bonus_of
+from wayfox.lightning_modules.play.exploring import exploration_of
 from wayfox.lightning_modules.play.loop import PlayLoop
 from wayfox.lightning_modules.play.optimizer import play_optimizer, set_rates
 from wayfox.lightning_modules.play.returns import Returns, returns_of
@@ -108,8 +108,11 @@ class PlayModule(PlayLoop):
         if not self.history:
             return self._random(rng)
         finding.locate(self.model.network, self.replay, afresh=False)
-        bonus = bonus_of(self.model.network, self.replay, self._returns().rewards)
-        return Acting(Actor(self.model, self.grid, None, bonus, self._horizon))
+        rewards = self._returns().rewards
+        # Not in every round: where a death hides the agent, a deadly colour stays untried.
+        is_optimistic = len(self.history) % 2 == 0 and not (rewards > 0).any()
+        explores = exploration_of(self.model.network, self.replay, rewards, is_optimistic)
+        return Acting(Actor(self.model, self.grid, None, explores, self._horizon))
 
     def play(self, starts: Sequence[Start]) -> Sequence[Episode]:
         """The policy's episodes, with no exploration."""

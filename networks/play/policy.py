@@ -42,6 +42,18 @@ class Terms(NamedTuple):
         return expected_costs(*self[:3], stop, 2 * sum(self.costs.shape[3:]), *self[3:])
 
 
+class Exploration(NamedTuple):
+    """Both are `[B, H, W]`.
+
+    Attributes:
+        bonus: what it is worth to end the plan on each cell.
+        untried: true for the cells on which a predicted death is only a guess, and is ignored.
+    """
+
+    bonus: Tensor
+    untried: Tensor
+
+
 class Decision(NamedTuple):
     """An action and its reasons, on a grid that has the agent in the middle of its cell.
 
@@ -118,7 +130,7 @@ class PlayPolicy(nn.Module):
         position: Tensor | None = None,
         goal: Tensor | None = None,
         blocked: Tensor | None = None,
-        bonus: Tensor | None = None,
+        exploration: Exploration | None = None,
         horizon: int | None = None,
     ) -> Decision:
         """Decide on one step.
@@ -130,7 +142,7 @@ class PlayPolicy(nn.Module):
             goal: `[B, 2]`, if the policy was trained with one.
             blocked: `[B, H, W]`, true for the cells to keep out of. To enter one is a death, and an
                 action whose likeliest landing is blocked is not taken while there is another.
-            bonus: `[B, H, W]`, for exploration: what it is worth to end the plan on each cell.
+            exploration: None in evaluation.
             horizon: the steps to forecast, if they are fewer than the network's.
         """
         network, grid = self.network, visits.shape[1:]
@@ -145,7 +157,10 @@ class PlayPolicy(nn.Module):
 
         here = functional.one_hot(cell[:, 0] * grid[1] + cell[:, 1], grid[0] * grid[1])
         visits = _FORGETTING * visits + here.view_as(visits)
-        stop = None if bonus is None else -bonus * _BONUS_DECAY**visits
+        stop = None
+        if exploration is not None:
+            stop = -exploration.bonus * _BONUS_DECAY**visits
+            outcomes.events[:, :, DEATH].masked_fill_(at_landings(exploration.untried)[:, None], 0)
         costs = self.terms(outcomes, visits, blocked).solved(stop)
         own = at_cell(costs, cell)
         if blocked is not None:

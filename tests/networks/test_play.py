@@ -8,12 +8,13 @@ import torch
 from wayfox.datamodules.play.replay import Replay
 from wayfox.envs.episode import Episode
 from wayfox.lightning_modules.play.batches import move_batches
-from wayfox.lightning_modules.play.exploring import bonus_of
+from wayfox.lightning_modules.play.exploring import exploration_of
 from wayfox.lightning_modules.play.finding import note_scenery
 from wayfox.lightning_modules.play.losses import move_loss
 from wayfox.lightning_modules.play.returns import returns_of
 from wayfox.networks import PlayNetwork, PlayPolicy
 from wayfox.networks.play.network import COST, DEATH, GAIN, JUMP, NOTHING, WIN, MoveModel, Outcomes
+from wayfox.networks.play.policy import Exploration
 from wayfox.rollouts import EnvMaker
 from wayfox.rollouts.boards.seeing import Repeated, framed
 from wayfox.solvers.expectation import LANDINGS, at_landings
@@ -215,10 +216,32 @@ def test_an_idle_twin_is_not_taken_for_the_agent():
 
 def test_the_bonus_is_for_a_colour_that_the_agent_has_not_gone_to_wherever_it_lies():
     replay = walk([0, 1, 2, 3, 4, 3, 2, 1] * 20)
-    bonus = bonus_of(PlayNetwork(3, cell_pixels=1), replay, torch.zeros(1))
+    explores = exploration_of(PlayNetwork(3, cell_pixels=1), replay, torch.zeros(1))
     plain, moved = torch.zeros(2, 1, 3, 1, 6, dtype=torch.uint8)
     moved[0, 2, 0, 2] = 255
-    assert (bonus(moved) - bonus(plain))[0, 0].gt(0.5).tolist() == [n == 2 for n in range(6)]
+    gained = explores(moved).bonus - explores(plain).bonus
+    assert gained[0, 0].gt(0.5).tolist() == [n == 2 for n in range(6)]
+    assert not explores(moved).untried.any()
+    optimist = exploration_of(PlayNetwork(3, cell_pixels=1), replay, torch.zeros(1), True)
+    assert optimist(moved).untried[0, 0].tolist() == [n == 2 for n in range(6)]
+
+
+@pytest.mark.parametrize(("untried", "action"), [(None, 0), (0, 0), (1, 1)])
+def test_only_an_untried_cell_is_entered_against_a_predicted_death(monkeypatch, untried, action):
+    """Of two cells, the right one has a bonus and is thought deadly. Action 1 goes there."""
+    policy = PlayPolicy(PlayNetwork(2, cell_pixels=1, horizon=2))
+    landings, events = torch.zeros(1, 2, 2, 9, 1, 2), torch.zeros(1, 2, 6, 9, 1, 2)
+    landings[:, :, 0, 0] = landings[:, :, 1, 0, 0, 1] = 1
+    landings[:, :, 1, LANDINGS.index((0, 1)), 0, 0] = 1
+    events[:, :, DEATH] = at_landings(torch.tensor([[[0.0, 1]]]))[:, None]
+    outcomes = Outcomes(landings, events, torch.zeros_like(events))
+    monkeypatch.setattr(policy.network.moves, "everywhere", lambda _: outcomes)
+    is_untried = torch.tensor([[[untried == cell for cell in range(2)]]])
+    exploration = Exploration(torch.tensor([[[0.0, 1]]]), is_untried)
+    frames, visits = torch.zeros(1, 6, 1, 2, dtype=torch.uint8), torch.zeros(1, 1, 2)
+    with torch.no_grad():
+        decision = policy(frames, visits, torch.zeros(1, 2), exploration=exploration)
+    assert decision.action.item() == action
 
 
 @pytest.mark.parametrize(("outcome", "offset"), [("success", (0, 1)), ("crash", None)])
