@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
+import torch
 
 from benchmarks.targets import Targets, run_parts
 from wayfox.conf import load_config
@@ -43,6 +44,7 @@ def speed(targets: Targets) -> None:
         targets.note("a run of 10,000 steps in release 0.2.0", f"{before:.0f} s")
         targets.check("a run of 10,000 steps", now, "at most", round(before / 2), " s")
         policy = load_policy(Path(folder, "now"))
+    torch.set_num_threads(1)  # Processor time would count a second thread's waiting too.
     env, seconds = gym.make("wayfox/Traffic-v0", height=10, width=10), []
     for seed in range(_ACTIONS):
         observation, started = env.reset(seed=seed)[0], time.process_time()
